@@ -1,0 +1,41 @@
+"""Declared actions: what is known about each, and how Leeway runs it."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from engine.config.executors import Command, Http
+from engine.config.permissions import Approval, ScopeKind
+from engine.config.values import Duration, Keyword, Section
+
+Executor = Http | Command
+
+
+class Runnable(Section):
+    http: Http | None = None
+    command: Command | None = None
+
+    @property
+    def executors(self) -> list[Executor]:
+        return [executor for executor in (self.http, self.command) if executor]
+
+    @property
+    def executor(self) -> Executor | None:
+        return next(iter(self.executors), None)
+
+    @model_validator(mode="after")
+    def _one_executor(self) -> Self:
+        if len(self.executors) > 1:
+            raise ValueError("Give one way to run this, not several.")
+        return self
+
+
+class Action(Runnable, Approval):
+    """With no executor, the requester runs it and the rest still applies."""
+
+    description: str = ""
+    risk: Annotated[Literal["normal", "high"], Keyword] | None = None
+    scope: dict[str, ScopeKind] = {}
+    idempotent: bool = False
+    report_within: Duration = timedelta(hours=1)

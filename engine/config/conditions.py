@@ -1,0 +1,55 @@
+"""CEL conditions: checked when the config loads, and never true by accident."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from engine.config.values import suggest
+
+_TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
+_FUNCTIONS = _TYPES | {
+    *("contains", "startsWith", "endsWith", "matches", "size", "duration", "timestamp", "dyn"),
+    *("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"),
+    *("getHours", "getMinutes", "getSeconds", "getMilliseconds"),
+}
+_MACRO_VARIABLE = re.compile(r"\.(?:all|exists|exists_one|filter|map)\(\s*(\w+)")
+
+
+class Unevaluable(Exception):
+    """The condition is neither true nor false for these values. The text says why."""
+
+
+class Condition:
+    def __init__(self, source: Any, variables: set[str]) -> None:
+        import cel  # Slow to import, and many configs have no condition.
+
+        self.source = str(source).lower() if isinstance(source, bool) else str(source)
+        try:
+            self._program = cel.compile(self.source)
+        except ValueError as error:
+            raise ValueError(f"Not a CEL condition. {error}") from None
+        bound = variables | _TYPES | set(_MACRO_VARIABLE.findall(self.source))
+        for name in self._program.variables():
+            if name not in bound and name.isidentifier():
+                raise ValueError(f"Unknown name {name}; text needs quotes. {suggest(name, variables)}")
+        for name in self._program.functions():
+            if name not in _FUNCTIONS and re.fullmatch(r"[a-zA-Z]\w*", name):
+                raise ValueError(f"Unknown function {name}. {suggest(name, _FUNCTIONS)}")
+
+    def holds(self, values: Mapping[str, Any]) -> bool:
+        try:
+            result = self._program.execute(dict(values))
+        except KeyError as error:
+            raise Unevaluable(f"the param {error.args[0]} is missing") from None
+        except Exception:
+            raise Unevaluable(f"a param has the wrong type for {self.source}") from None
+        if not isinstance(result, bool):
+            raise Unevaluable(f"{self.source} is neither true nor false")
+        return result
+
+
+RequestCondition = Annotated[
+    Condition, PlainValidator(lambda source: Condition(source, {"action", "params", "requester"}))
+]

@@ -1,0 +1,156 @@
+"""From YAML and the environment to `Settings`, with every fault traced to its line."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from engine.config.settings import Settings
+from engine.config.values import Misplaced, keyword
+from engine.errors import StartupError
+from engine.text import Secrets
+
+Place = tuple[str | int, ...]
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_PLAIN_VARIABLES = {
+    "PORT": ("server", "port"),
+    "DATABASE_URL": ("database",),
+    "TELEGRAM_TOKEN": ("channels", "telegram", "token"),
+}
+_QUOTE_HINT = "Indent with spaces, and quote a value that starts with one of * @ ! { or holds a colon."
+
+
+def load(path: Path | None, environ: Mapping[str, str]) -> Settings:
+    path = path or (Path(environ["LEEWAY_CONFIG"]) if environ.get("LEEWAY_CONFIG") else None)
+    if not path and (text := environ.get("LEEWAY_CONFIG_YAML")):
+        return parse(text, "LEEWAY_CONFIG_YAML", environ)
+    if not path and not Path("config.yaml").exists():
+        return parse("", "the default config", environ)
+    path = path or Path("config.yaml")
+    try:
+        return parse(path.read_bytes(), str(path), environ)
+    except OSError as error:
+        raise StartupError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse(text: str | bytes, name: str, environ: Mapping[str, str]) -> Settings:
+    source = _Source(text, name, environ)
+    try:
+        settings = Settings.model_validate(source.data)
+    except ValidationError as error:
+        raise StartupError("\n".join(source.explain(fault) for fault in error.errors())) from None
+    password = urlsplit(settings.database).password or ""
+    settings._secrets = Secrets([*source.substituted, *_secrets_in(settings), password, unquote(password)])
+    return settings
+
+
+class _Source:
+    """The config as plain data, remembering where each value came from."""
+
+    def __init__(self, text: str | bytes, name: str, environ: Mapping[str, str]) -> None:
+        self._name, self._text, self._environ = name, text, environ
+        self._from_environ: dict[Place, str] = {}
+        self.substituted: list[str] = []
+        self.data = self._substitute(self._read(), ())
+        for variable, place in self._overrides():
+            self._override(variable, place)
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            data = YAML(typ="safe", pure=True).load(self._text)
+        except MarkedYAMLError as error:
+            # The library's own text quotes the file, which may hold a secret.
+            problem = re.sub(r" with value .*", "", error.problem, flags=re.DOTALL)
+            line = error.problem_mark.line + 1
+            raise StartupError(f"{self._name}, line {line}: Not YAML: {problem}. {_QUOTE_HINT}") from None
+        except (YAMLError, ValueError, TypeError) as error:
+            raise StartupError(f"{self._name}: Not YAML in UTF-8: {error}") from None
+        if not isinstance(data, dict | None):
+            raise StartupError(f"{self._name}, line 1: Expected sections such as `server:` and `users:`.")
+        return data or {}
+
+    def _substitute(self, value: Any, place: Place) -> Any:
+        """Runs on parsed values, so that a secret is never read as YAML."""
+        if isinstance(value, dict):
+            return {key: self._substitute(item, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._substitute(item, (*place, index)) for index, item in enumerate(value)]
+        if isinstance(value, str):
+            return _VARIABLE.sub(lambda found: self._variable(found, place), value)
+        return value.isoformat() if isinstance(value, date) else value
+
+    def _variable(self, found: re.Match[str], place: Place) -> str:
+        if found[1]:
+            return found[0][1:]
+        if not (value := self._environ.get(found[2], "").strip()):
+            raise StartupError(f"{self._where(place)}: Set the environment variable {found[2]}.")
+        self.substituted.append(value)
+        return value
+
+    def _overrides(self) -> Iterator[tuple[str, tuple[str, ...]]]:
+        yield from ((name, place) for name, place in _PLAIN_VARIABLES.items() if self._environ.get(name))
+        for name in sorted(self._environ):
+            if name == "LEEWAY_DATABASE" or (name.startswith("LEEWAY_") and "__" in name):
+                yield name, tuple(name.removeprefix("LEEWAY_").lower().split("__"))
+
+    def _override(self, variable: str, place: tuple[str, ...]) -> None:
+        section = self.data
+        for depth, step in enumerate(place, 1):
+            key = next((written for written in section if keyword(written) == step), step)
+            if depth == len(place):
+                section[key] = self._environ[variable].strip()
+            elif not isinstance(section.get(key), dict | None):
+                raise StartupError(f"{variable}: {step} is not a section with keys.")
+            else:
+                section[key] = section.get(key) or {}
+                section = section[key]
+        self._from_environ[place] = variable
+
+    def explain(self, fault: ErrorDetails) -> str:
+        cause = fault.get("ctx", {}).get("error")
+        place = (*fault["loc"], *(cause.path if isinstance(cause, Misplaced) else ()))
+        message = str(cause) if cause else "This is required." if fault["type"] == "missing" else fault["msg"]
+        return f"{self._where(tuple(step for step in place if step != '[key]'))}: {message}"
+
+    def _where(self, place: Place) -> str:
+        dotted = ".".join(map(str, place))
+        node = YAML(typ="safe", pure=True).compose(self._text)
+        line, found = _line_of(node, place)
+        for overridden, variable in self._from_environ.items():
+            if overridden == place or (not found and overridden[: len(place)] == place):
+                return f"{variable}: {dotted}"
+        return f"{self._name}, line {line}: {dotted}"
+
+
+def _line_of(node: Node | None, place: Sequence[str | int]) -> tuple[int, bool]:
+    """The line of the deepest step that the file has, and whether it has them all."""
+    line = 1
+    for step in place:
+        children: dict[Any, tuple[Node, Node]] = {}
+        if isinstance(node, MappingNode):
+            children = {keyword(str(key.value)): (key, value) for key, value in node.value}
+        elif isinstance(node, SequenceNode):
+            children = {str(index): (item, item) for index, item in enumerate(node.value)}
+        if keyword(str(step)) not in children:
+            return line, False
+        marker, node = children[keyword(str(step))]
+        line = marker.start_mark.line + 1
+    return line, True
+
+
+def _secrets_in(value: Any) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        # A header such as `Bearer sk_1` is secret in its last word too.
+        yield from (value.get_secret_value(), value.get_secret_value().rpartition(" ")[2])
+    elif isinstance(value, BaseModel | dict | tuple):
+        for item in value if isinstance(value, tuple) else dict(value).values():
+            yield from _secrets_in(item)

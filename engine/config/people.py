@@ -1,0 +1,56 @@
+"""People, rooms and keys, and how each likes to be reached."""
+
+import re
+from datetime import time
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from engine.config.values import (
+    Keyword,
+    Listed,
+    Name,
+    Names,
+    Secret,
+    Section,
+    TimeOfDay,
+    Urgency,
+    Zone,
+    keyword,
+)
+
+INBOX = "desktop"
+PUSH_CHANNELS = ("telegram",)
+
+
+def _shaped(pattern: str, hint: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(hint)
+        return value
+
+    return AfterValidator(check)
+
+
+TelegramUser = Annotated[str, _shaped(r"\d{1,19}", "Use the numeric id, or leave it out and pair by link.")]
+TelegramGroup = Annotated[
+    str, _shaped(r"-\d{1,19}(/\d{1,10})?", "Use the group's id, such as -1001234, or -1001234/7 for a topic.")
+]
+
+
+class User(Section):
+    telegram: TelegramUser | None = None
+    role: Annotated[Literal["admin", "member"], Keyword] | None = None
+
+
+class Room(Section):
+    telegram: TelegramGroup | None = None
+    members: Names = Field(min_length=1)
+
+
+class ApiKey(Section):
+    name: Name
+    key: Secret
+    users: Names = ()
+    acts_as: str | None = None
+    per_second: float = Field(5000, gt=0)

@@ -1,0 +1,72 @@
+"""What may be done, who decides, and how fast trust is earned."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from engine.config.conditions import RequestCondition
+from engine.config.values import Duration, Keyword, Misplaced, Names, Section
+
+Level = Annotated[Literal["autonomous", "notify", "needs_approval", "forbidden"], Keyword]
+ScopeKind = Annotated[Literal["exact", "range", "up_to", "domain", "host", "folder", "command", "any"], Keyword]
+
+
+class Approval(Section):
+    """Who answers. With no approvers, it is whoever the request is addressed to."""
+
+    approvers: Names = ()
+    quorum: int = Field(1, ge=1)
+
+    @model_validator(mode="after")
+    def _reachable_quorum(self) -> Self:
+        if len(set(self.approvers)) < len(self.approvers):
+            raise Misplaced("Name each approver once.", "approvers")
+        if self.quorum > max(1, len(self.approvers)):
+            raise Misplaced(f"A quorum of {self.quorum} needs at least that many approvers.", "quorum")
+        return self
+
+
+class Rule(Approval):
+    action: str = Field(min_length=1)
+    level: Level
+    when: RequestCondition | None = None
+
+
+class Permissions(Section):
+    rules: tuple[Rule, ...] = ()
+
+
+class Constraint(Section):
+    text: str
+    when: RequestCondition
+    level: Annotated[Literal["notify", "needs_approval", "forbidden"], Keyword] = "forbidden"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _enforceable(cls, data: Any) -> Any:
+        if isinstance(data, str) or (isinstance(data, dict) and "when" not in map(str.lower, map(str, data))):
+            raise ValueError(
+                "A constraint in words alone cannot be enforced. Add a condition, like this: "
+                "{text: No big refunds, when: 'action == \"refund\" && params.amount > 1000', level: forbidden}"
+            )
+        return data
+
+
+class Goal(Section):
+    primary: str = ""
+    sub_goals: tuple[str, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+
+
+class Thresholds(Section):
+    min_approvals: int = Field(5, ge=1)
+    autonomous_threshold: float = Field(0.9, gt=0, le=1)
+    rejection_threshold: float = Field(0.1, ge=0, le=1)
+    decay_half_life: Duration = timedelta(days=30)
+    promotion: Annotated[Literal["offer", "automatic"], Keyword] = "offer"
+
+    @field_validator("autonomous_threshold", "rejection_threshold", mode="before")
+    @classmethod
+    def _percent(cls, value: Any) -> Any:
+        return float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else value

@@ -1,0 +1,113 @@
+"""The whole config, and the checks that span its sections."""
+
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from engine.config.actions import Action
+from engine.config.channels import Channels
+from engine.config.people import PUSH_CHANNELS, ApiKey, Room, User
+from engine.config.permissions import Goal, Permissions, Thresholds
+from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
+from engine.text import Secrets
+
+DEFAULT_OWNER = "owner"
+
+Path = tuple[str | int, ...]
+
+
+class Server(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(8080, ge=0, le=65535)
+    public_url: WebAddress | None = None
+    log_level: str = Field("info", pattern="(?i)^(debug|info|warning|error)$")
+
+
+class Settings(Section):
+    server: Server = Field(default_factory=Server)
+    database: str = "sqlite://leeway.db"
+    channels: Channels = Field(default_factory=Channels)
+    users: dict[Name, User] = Field(default_factory=lambda: {DEFAULT_OWNER: User()}, min_length=1)
+    rooms: dict[Name, Room] = {}
+    api_keys: tuple[ApiKey, ...] = ()
+    goal: Goal = Field(default_factory=Goal)
+    permissions: Permissions = Field(default_factory=Permissions)
+    permission_thresholds: Thresholds = Field(default_factory=Thresholds)
+    actions: dict[str, Action] = {}
+
+    _secrets: Secrets = PrivateAttr(default_factory=Secrets)
+
+    @property
+    def owner(self) -> str:
+        return next(iter(self.users))
+
+    @property
+    def secrets(self) -> Secrets:
+        return self._secrets
+
+    @field_validator("database")
+    @classmethod
+    def _database(cls, url: str) -> str:
+        scheme, _, rest = url.partition("://")
+        if scheme not in ("sqlite", "postgres", "postgresql") or not rest or rest.startswith(":memory:"):
+            raise ValueError("Use sqlite://leeway.db, sqlite:///full/path.db or postgres://user:pw@host/name.")
+        return url
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for path, name in self._people_named():
+            if name not in self.users:
+                raise Misplaced(f"There is no user {name}. {suggest(name, self.users)}", *path)
+        recipients = {*self.users, *self.rooms}
+        for index, key in enumerate(self.api_keys):
+            for name in set(key.users) - recipients - {"*"}:
+                hint = suggest(name, recipients)
+                raise Misplaced(f"There is no user or room {name}. {hint}", "api_keys", index, "users")
+        return self
+
+    def _people_named(self) -> Iterator[tuple[Path, str]]:
+        for name, room in self.rooms.items():
+            yield from ((("rooms", name, "members"), member) for member in room.members)
+        for name, action in self.actions.items():
+            yield from ((("actions", name, "approvers"), person) for person in action.approvers)
+        for index, rule in enumerate(self.permissions.rules):
+            yield from ((("permissions", "rules", index, "approvers"), person) for person in rule.approvers)
+        for index, key in enumerate(self.api_keys):
+            if key.acts_as:
+                yield ("api_keys", index, "acts_as"), key.acts_as
+
+    @model_validator(mode="after")
+    def _nothing_shared(self) -> Self:
+        keys = list(enumerate(self.api_keys))
+        _distinct(
+            "Users, rooms and keys each need a name of their own.",
+            [(("users", name), name) for name in self.users]
+            + [(("rooms", name), name) for name in self.rooms]
+            + [(("api_keys", index, "name"), key.name) for index, key in keys],
+        )
+        _distinct(
+            "Two keys have the same secret.",
+            [(("api_keys", index, "key"), key.key.get_secret_value()) for index, key in keys],
+        )
+        for channel in PUSH_CHANNELS:
+            _distinct(
+                "Another user has this account, so their answers could not be told apart.",
+                [(("users", name, channel), getattr(user, channel)) for name, user in self.users.items()],
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _webhook_is_reachable(self) -> Self:
+        telegram = self.channels.telegram
+        if telegram and telegram.mode == "webhook" and not self.server.public_url:
+            raise Misplaced("Webhook mode needs server.public_url.", "channels", "telegram", "mode")
+        return self
+
+
+def _distinct(message: str, values: Iterable[tuple[Path, str | None]]) -> None:
+    seen = set()
+    for path, value in values:
+        if value is not None and value in seen:
+            raise Misplaced(message, *path)
+        seen.add(value)

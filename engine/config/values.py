@@ -1,0 +1,165 @@
+"""The base of every config section, and the kinds of value that sections share."""
+
+import re
+from datetime import time, timedelta
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SecretStr,
+    WithJsonSchema,
+    model_validator,
+)
+
+
+class Misplaced(ValueError):
+    """A fault that lies deeper in the file than the check that found it."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def suggest(word: str, known: Any) -> str:
+    names = sorted(known)
+    if close := get_close_matches(word, names, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "There are none."
+
+
+def keyword(value: Any) -> Any:
+    return re.sub(r"[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            return data
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        tidy: dict[str, Any] = {}
+        for written, value in data.items():
+            key = keyword(str(written))
+            if key not in known:
+                raise Misplaced(f"Unknown key. {suggest(key, known)}", written)
+            if key in tidy:
+                raise Misplaced("This key is given twice. Keep one.", written)
+            tidy[key] = value
+        return {key: value for key, value in tidy.items() if value is not None}
+
+
+_SECONDS = {
+    spelling: size
+    for size, spellings in {
+        0.001: "ms millisecond milliseconds",
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86400: "d day days",
+        604800: "w week weeks",
+    }.items()
+    for spelling in spellings.split()
+}
+_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
+LONGEST = timedelta(days=3650)
+
+
+def parse_duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    text = re.sub(r"^every\s+(?=(\d)?)", lambda m: "" if m[1] else "1", str(value).strip().lower())
+    text += "s" if re.fullmatch(r"[\d.]+", text) else ""
+    amounts = _AMOUNT.findall(text) if len(text) < 80 else []
+    if not amounts or _AMOUNT.sub("", text) or any(unit not in _SECONDS for _, unit in amounts):
+        raise ValueError("Write a length of time such as 90s, 5 minutes or 1h 30m.")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in amounts)
+    if seconds > LONGEST.total_seconds():
+        raise ValueError("A length of time can be ten years at most.")
+    return timedelta(seconds=seconds)
+
+
+def _positive(duration: timedelta) -> timedelta:
+    if duration <= timedelta(0):
+        raise ValueError("This length of time must be more than zero.")
+    return duration
+
+
+def parse_time(value: Any) -> time:
+    if isinstance(value, time):
+        return value
+    found = re.fullmatch(r"(\d{1,2})(?::([0-5]\d)(?::00)?)?\s*(?:([ap])\.?m\.?)?", str(value).strip().lower())
+    if found and (found[2] or found[3]):
+        hour, minute = int(found[1]), int(found[2] or 0)
+        if found[3] and 1 <= hour <= 12:
+            return time(hour % 12 + (12 if found[3] == "p" else 0), minute)
+        if not found[3] and (hour < 24 or (hour, minute) == (24, 0)):
+            return time(hour % 24, minute)
+    raise ValueError("Write a time of day such as 22:00 or 8:30am.")
+
+
+@cache
+def _zones() -> dict[str, str]:
+    names = sorted(available_timezones(), key=lambda name: name.startswith(("America", "Asia", "Europe")))
+    cities = {keyword(name.rpartition("/")[2]): name for name in names if not name.startswith("Etc/")}
+    return cities | {keyword(name): name for name in names}
+
+
+def parse_zone(value: Any) -> ZoneInfo:
+    """A zone by its IANA name or its city, in any letter case."""
+    if isinstance(value, ZoneInfo):
+        return value
+    if name := _zones().get(keyword(str(value))):
+        return ZoneInfo(name)
+    close = get_close_matches(keyword(str(value)), _zones(), n=1)
+    hint = f"Did you mean {_zones()[close[0]]}?" if close else "Use a name such as America/New_York."
+    raise ValueError(f"Unknown time zone. {hint}")
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("Write a full address, such as https://leeway.example.com.")
+    return url.rstrip("/")
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise ValueError("A name is up to 64 letters, digits, dots, dashes and underscores.")
+    return name
+
+
+def _listed(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+Keyword = BeforeValidator(keyword)
+Listed = BeforeValidator(_listed)
+Duration = Annotated[
+    timedelta,
+    PlainValidator(parse_duration),
+    AfterValidator(_positive),
+    PlainSerializer(timedelta.total_seconds),
+    WithJsonSchema({"type": ["number", "string"], "examples": [3600, "5 minutes"]}),
+]
+TimeOfDay = Annotated[time, PlainValidator(parse_time)]
+Zone = Annotated[ZoneInfo, PlainValidator(parse_zone)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Name = Annotated[str, AfterValidator(_name)]
+Names = Annotated[tuple[str, ...], Listed]
+Secret = Annotated[SecretStr, Field(min_length=1)]
+Urgency = Annotated[Literal["low", "medium", "high", "critical"], Keyword]

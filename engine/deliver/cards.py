@@ -1,0 +1,64 @@
+"""A message's content and choices, free of any channel's markup.
+
+Every string is plain text that may come from anyone. Only `body` can be Markdown, and only if `format` says so.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Tone = Literal["plain", "asking", "good", "bad", "urgent", "closed"]
+
+
+class _Piece(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Choice(_Piece):
+    """A button. Its id is at most 64 bytes and proves nothing: every press is authorised afresh."""
+
+    id: str
+    label: str
+    style: Literal["plain", "yes", "no"] = "plain"
+
+
+class Field(_Piece):
+    name: str
+    value: str
+
+
+class Form(_Piece):
+    """Asks for typed input. Submitting it presses `choice` with a value for each field."""
+
+    choice: str
+    submit: str
+    fields: tuple[Field, ...]
+    # The whole of a chat reply is the one field's value; otherwise a reply lists name=value pairs.
+    prose: bool = False
+
+
+class Item(_Piece):
+    """One entry of a list. Neighbours with the same section share its heading."""
+
+    text: str
+    detail: str = ""
+    section: str = ""
+    choices: tuple[Choice, ...] = ()
+    key: str = ""
+
+
+class Card(_Piece):
+    """Shown in the order of its attributes. Choices come last, so that nobody answers what they have not seen."""
+
+    title: str
+    body: str = ""
+    format: Literal["text", "markdown"] = "text"
+    fields: tuple[Field, ...] = ()
+    items: tuple[Item, ...] = ()
+    notes: tuple[str, ...] = ()
+    status: str = ""
+    choices: tuple[Choice, ...] = ()
+    form: Form | None = None
+    tone: Tone = "plain"
+    # Names what the card is about. Updating that key changes every copy.
+    key: str = ""
