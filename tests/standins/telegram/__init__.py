@@ -1,0 +1,6 @@
+"""A strict local Telegram Bot API server, with people who type and tap."""
+
+from tests.standins.telegram.api import Call, Sent
+from tests.standins.telegram.server import TelegramServer
+
+__all__ = ["Call", "Sent", "TelegramServer"]
