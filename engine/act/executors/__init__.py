@@ -1,0 +1,63 @@
+"""Runs declared actions, one attempt at a time. Whether to run, or to try again, is decided elsewhere."""
+
+import logging
+from typing import Any, Protocol
+
+from engine.act.executors.calls import Call, Result
+from engine.act.executors.command import CommandExecutor
+from engine.act.executors.http import HttpExecutor
+from engine.act.executors.output import Scrubber
+from engine.config.actions import Executor
+from engine.config.executors import Command, Http
+from engine.errors import Invalid
+from engine.text import Secrets
+
+log = logging.getLogger(__name__)
+
+
+class Kind(Protocol):
+    """One way to run an action."""
+
+    def prepare(self, config: Any, call: Call) -> Any:
+        """Work out exactly what to send, with no I/O. Raises `Invalid`."""
+
+    async def attempt(self, config: Any, prepared: Any, scrubber: Scrubber) -> Result: ...
+
+    async def close(self) -> None: ...
+
+
+class Executors:
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._kinds: dict[type, Kind] = {Http: HttpExecutor(), Command: CommandExecutor()}
+
+    def check(self, executor: Executor, call: Call) -> None:
+        """Raises `Invalid` if these params cannot be used."""
+        self._prepare(executor, call)
+
+    async def run(self, executor: Executor, call: Call) -> Result:
+        """Makes one attempt. Raises nothing but cancellation."""
+        try:
+            prepared = self._prepare(executor, call)
+        except Invalid as error:
+            return Result("failed", str(error))
+        scrubber = Scrubber(self._secrets, Secrets([call.outcome_token]))
+        try:
+            return await self._kinds[type(executor)].attempt(executor, prepared, scrubber)
+        except Exception as error:
+            summary = scrubber.head("Leeway lost track of the run", f"{type(error).__name__}: {error}")
+            log.error("%s (%s): %s", call.action, call.id, summary)
+            return Result("unknown", summary)
+
+    async def close(self) -> None:
+        for kind in self._kinds.values():
+            await kind.close()
+
+    def _prepare(self, executor: Executor, call: Call) -> Any:
+        try:
+            return self._kinds[type(executor)].prepare(executor, call)
+        except Invalid as error:
+            cause = str(error)
+        except (ValueError, TypeError, RecursionError) as error:
+            cause = f"The params cannot be sent: {error}."
+        raise Invalid(Scrubber(self._secrets).head("", cause))
