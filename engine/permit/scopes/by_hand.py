@@ -1,0 +1,112 @@
+"""The terms that a person types to make a grant by hand."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from engine.permit.scopes import places
+from engine.permit.scopes.terms import (
+    Anything,
+    Domain,
+    Exact,
+    Fields,
+    Folder,
+    Host,
+    Prefix,
+    Range,
+    Term,
+    quote,
+)
+
+_TERM = re.compile(r"([^\s<>=!*.]+(?:\.[^\s<>=!*.]+){0,63})(<=|>=|=)(?!=)(.+)", re.DOTALL)
+_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+_SPAN = re.compile(rf"({_NUMBER})\.\.({_NUMBER})")
+_JSON = re.compile(rf'{_NUMBER}|true|false|null|["\[{{].*', re.DOTALL)
+_FOLDER = ("/", "./", "../", "~/")
+
+Tree = dict[str, "Tree | Term"]
+
+
+def parse_terms(terms: Sequence[str]) -> Fields:
+    tree: Tree = {}
+    for text in terms:
+        if text != "*":
+            try:
+                _add(tree, text)
+            except ValueError as error:
+                raise ValueError(f"Cannot use {quote(text)}: {error}.") from None
+    return _fields(tree, others="*" in terms)
+
+
+def _add(tree: Tree, text: str) -> None:
+    match = _TERM.fullmatch(text)
+    if not match:
+        raise ValueError("write name=value, name<=number, name>=number, name=low..high or a lone *")
+    *parents, name = match[1].split(".")
+    for parent in parents:
+        branch = tree.setdefault(parent, {})
+        if not isinstance(branch, dict):
+            raise ValueError(f"{quote(parent)} already has a term")
+        tree = branch
+    if name in tree:
+        raise ValueError(f"{quote(name)} already has a term; for two bounds, write name=low..high")
+    tree[name] = _term(match[2], match[3])
+
+
+def _fields(tree: Tree, *, others: bool) -> Fields:
+    fields = {name: _fields(it, others=others) if isinstance(it, dict) else it for name, it in tree.items()}
+    return Fields(fields=fields, others=others)
+
+
+def _term(operator: str, text: str) -> Term:
+    if operator == "<=":
+        return _range(0, _number(text))
+    if operator == ">=":
+        return Range(low=_number(text), high=None)
+    if span := _SPAN.fullmatch(text):
+        return _range(_number(span[1]), _number(span[2]))
+    if _JSON.fullmatch(text):
+        return Exact(value=_json(text))
+    return _wildcard(text) if "*" in text else Exact(value=text)
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (json.JSONDecodeError, RecursionError):
+        raise ValueError("a value that starts with a quote or a bracket must be JSON") from None
+
+
+def _number(text: str) -> int | float:
+    if not re.fullmatch(_NUMBER, text) or not math.isfinite(float(text)):
+        raise ValueError(f"{quote(text)} is not a number")
+    return float(text) if "." in text else int(text)
+
+
+def _range(low: int | float, high: int | float) -> Range:
+    if low > high:
+        raise ValueError(f"no number is from {low} to {high}; write name=low..high")
+    return Range(low=low, high=high)
+
+
+def _wildcard(text: str) -> Term:
+    if text == "*":
+        return Anything()
+    if text.startswith("*@") and (address := places.parse_address("x" + text[1:])):
+        return Domain(domain=address.domain)
+    start = text.removesuffix("*")
+    if "*" in start or (" " in start and not start.startswith(_FOLDER)):
+        raise ValueError('* can stand alone, before @domain, or at the end of one name; quote a literal "*"')
+    if "://" in start:
+        url = places.parse_url(start)
+        if not url or not start.endswith("/"):
+            raise ValueError("write a URL as https://host/* or https://host/path/*")
+        return Host(origin=url.origin, under=url.rest)
+    if start.startswith(_FOLDER):
+        path = places.parse_path(start)
+        if not path or not start.endswith("/"):
+            raise ValueError("write a folder as /path/to/folder/*, without ..")
+        return Folder(folder=path.rstrip("/") or "/", subfolders=True, hidden=True)
+    return Prefix(prefix=start)

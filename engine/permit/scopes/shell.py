@@ -1,0 +1,61 @@
+"""Shell commands that are plain enough to compare word by word. Any other is only ever matched exactly."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_LONGEST = 4096
+_BARE = r"[\w@%+=:,./~-]"
+# shlex drops quotes, and with them the difference between `;` and `';'`, so the text is cut up first.
+_WORD = rf"""https?://(?:{_BARE}|\?)++(?= |$)|(?:{_BARE}|'[^']*+'|"[^"$`\\!]*+")++"""
+_TOKEN = re.compile(rf" *+(?:(?P<join>&&|\|\||[;|])|(?P<word>{_WORD})|(?P<other>.))")
+_RUNS_TEXT = re.compile(r"eval|ssh|su|[gmn]?awk|sed|xargs|watch|trap|alias|parallel|sqlite3|-exec(?:dir)?")
+_INTERPRETER = re.compile(
+    r"(?:ba|z|da|k|c|fi|pw)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|lua|psql|mysql|mongosh|osascript"
+)
+_CODE_FLAG = re.compile(r"-[a-zA-Z]*[ceErp]|--(?:eval|command|execute|print)(?:=.*)?|-Command")
+_CHANGES_SHELL = re.compile(r"cd|pushd|popd|export|source|\.|set|unset|umask|exec|\w+=.*")
+
+
+class Chain(NamedTuple):
+    """Simple commands, and the operators between them."""
+
+    parts: tuple[tuple[str, ...], ...]
+    joins: tuple[str, ...]
+
+    @property
+    def separable(self) -> bool:
+        """Whether each part does in the chain what it would do alone, which `cd` and the like prevent."""
+        return not any(_CHANGES_SHELL.fullmatch(words[0]) for words in self.parts)
+
+
+def parse_chain(text: str) -> Chain | None:
+    """None for substitution, redirection, globs, background jobs, several lines and inline code."""
+    if len(text) > _LONGEST or not text.isprintable():
+        return None
+    parts: list[list[str]] = [[]]
+    joins = []
+    for token in _TOKEN.finditer(text.strip(" ")):
+        if token["other"]:
+            return None
+        if token["join"]:
+            joins.append(token["join"])
+            parts.append([])
+        else:
+            parts[-1] += shlex.split(token["word"])
+    if not all(parts) or any(map(has_inline_code, parts)):
+        return None
+    return Chain(tuple(map(tuple, parts)), tuple(joins))
+
+
+def has_inline_code(words: Sequence[str]) -> bool:
+    """Every word is looked at, since `sudo`, `env` and `docker exec` put the program further along."""
+    interpreted = False
+    for word in words:
+        program = posixpath.basename(word)
+        if _RUNS_TEXT.fullmatch(program) or (interpreted and _CODE_FLAG.fullmatch(word)):
+            return True
+        interpreted = interpreted or _INTERPRETER.fullmatch(program) is not None
+    return False
