@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from engine.config.scripts import templated_script
-from engine.config.templates import Template, as_text, compile_tree, is_template, over, variables_in
+from engine.config.templates import Template, as_text, compile_tree, over, variables_in
 from engine.config.values import Duration, Misplaced, Secret, Section
 
 VARIABLES = ("id", "action", "params", "result")
@@ -69,7 +69,7 @@ def _plain_values(values: Any, name_pattern: str, forbidden: str) -> dict[str, s
             raise Misplaced("This name has a character that is not allowed.", name)
         if not isinstance(value, str | int | float) or re.search(forbidden, as_text(value)):
             raise Misplaced("Write plain text, without control characters.", name)
-        if is_template(as_text(value)) and re.search(rf"\{{\{{\s*({'|'.join(VARIABLES)})\b", as_text(value)):
+        if re.search(rf"\{{\{{\s*({'|'.join(VARIABLES)})\b", as_text(value)):
             raise Misplaced("This value is sent as written, and cannot be a template.", name)
     texts = {str(name): as_text(value) for name, value in values.items()}
     return {name: SecretStr(text) if _CREDENTIAL.search(name) else text for name, text in texts.items()}
@@ -180,8 +180,8 @@ class Command(Section):
             raise Misplaced("The program cannot be a template.", 0)
         if (position := templated_script(argv)) is not None:
             raise Misplaced(
-                "A param here would be run as code. Read it from the JSON on standard input, or pass it after "
-                """the script: [sh, -c, 'echo "$1"', sh, "{{ params.name }}"]""",
+                "A param here would be run as code. Read it from the JSON on standard input, or pass it "
+                """after the script: [sh, -c, 'echo "$1"', sh, "{{ params.name }}"]""",
                 position,
             )
         return argv

@@ -1,7 +1,7 @@
 """Jinja as templates meet it: sandboxed, strict about what is missing, and dealing only in JSON values."""
 
 import json
-from collections.abc import Callable, Iterator, MappingView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from typing import Any, NamedTuple, NoReturn
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, meta, nodes
@@ -35,7 +35,7 @@ class _Undefined(StrictUndefined):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*"})
+    intercepted_binops = frozenset({"*", "**"})
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """`params.items` is the param of that name, never the method."""
@@ -46,8 +46,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         return self.getitem(obj, attribute) if isinstance(obj, dict) else super().getattr(obj, attribute)
 
-    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        """`params.items()` is still the method."""
+    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`params.keys()` is still the method."""
         if isinstance(callee, Undefined) and isinstance(callee._undefined_obj, dict):
             callee = super().getattr(callee._undefined_obj, str(callee._undefined_name))
         return super().call(context, callee, *args, **kwargs)
@@ -56,6 +56,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         """An amount of "5" times 100 must not become a hundred fives."""
         if not all(isinstance(_plain(side), int | float) for side in (left, right)):
             raise TypeError("only numbers can be multiplied")
+        if operator == "**" and right > 100:
+            raise ValueError("a power can be at most 100")
         return super().call_binop(context, operator, left, right)
 
 
@@ -66,7 +68,7 @@ def _plain(value: Any) -> Any:
 def _unusual(value: Any) -> Any:
     if isinstance(value, Undefined):
         return str(value)  # Raises, except for an `if` without an `else`.
-    if isinstance(value, Iterator | MappingView | range):
+    if isinstance(value, Iterator | KeysView | ValuesView | ItemsView | range):
         return list(value)
     raise TypeError(f"a {type(value).__name__} is not a value")
 

@@ -29,6 +29,7 @@ _INTERPRETERS = (
 )
 # These read their code option wherever it stands.
 _CODE_OPTIONS = {"su|runuser|flock|psql": "-l?c|--command", "mysql|mariadb": "-e|--execute"}
+_WRAPPERS = ("sudo", "doas", "env", "nohup", "nice", "setsid", "xargs")
 _SSH_VALUED = r"-\w*[BbcDEeFIiJLlmOoPpQRSWw]"
 
 
@@ -44,8 +45,11 @@ def templated_script(argv: Sequence[Template]) -> int | None:
 
 def _code_positions(name: str, words: list[str], first: bool) -> list[int]:
     if name == "ssh":  # It joins all that follows the host into a line for the remote shell.
-        operands = (at for at, word in enumerate(words) if not _is_option(words, at, _SSH_VALUED))
+        operands = (at for at in range(len(words)) if not _is_option(words, at, _SSH_VALUED))
         return list(range(next(operands, len(words)) + 1, len(words)))
+    if first and name in _WRAPPERS:  # Its first operand is the program.
+        operands = (at for at in range(len(words)) if not _is_option(words, at, "-[ugnC]"))
+        return [at for at in operands if not re.match(r"\w+=", words[at])][:1]
     for names, option in _CODE_OPTIONS.items():
         if re.fullmatch(names, name):
             return [at + bool(re.fullmatch(option, w)) for at, w in enumerate(words) if re.match(option, w)]

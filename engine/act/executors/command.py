@@ -16,6 +16,8 @@ from engine.text import span
 
 LONGEST_ARGUMENT = 128 * 1024 - 1  # Linux's own limit, in bytes.
 
+_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?")
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -35,10 +37,8 @@ class CommandExecutor:
 
     async def attempt(self, config: Command, prepared: Invocation, scrubber: Scrubber) -> Result:
         name, *arguments = prepared.argv
-        program = name if "/" in name else shutil.which(name)
-        if not program:
+        if not (program := _locate(name)):
             return Result("failed", scrubber.head(f"Could not start {name}", "it is not on Leeway's PATH"))
-        program = name if "/" in name else str(Path(program).absolute())
         try:
             process = Process([program, *arguments], reveal(config.env), config.cwd)
         except OSError as error:
@@ -51,25 +51,37 @@ class CommandExecutor:
         """Each run cleans up after itself."""
 
 
+def _locate(name: str) -> str | None:
+    """On Leeway's own PATH, since the child may have none. A path is relative to the command's `cwd`."""
+    if "/" in name:
+        return name
+    found = shutil.which(name)
+    return found and str(Path(found).absolute())
+
+
 def _argument(parts: list[tuple[str, bool]], options_ended: bool) -> str:
     text = "".join(piece for piece, _ in parts)
     if "\0" in text:
         raise Invalid("A command's argument cannot hold a NUL character.")
     if len(text.encode()) > LONGEST_ARGUMENT:
         raise Invalid("A command's argument must be under 128 KiB.")
-    if parts and parts[0][1]:
-        _check_start(text, options_ended)
-    elif len(parts) > 1 and not options_ended and re.fullmatch(r"-\w+", text) and text == parts[0][0]:
-        raise Invalid(f"The value of {text} cannot be empty: the next argument would take its place.")
+    if any(filled for _, filled in parts):
+        written = "" if parts[0][1] else parts[0][0]
+        _check_value(written, text.removeprefix(written), options_ended)
     return text
 
 
-def _check_start(text: str, options_ended: bool) -> None:
-    # Programs that expand @file do it before they look for `--`.
-    if text.startswith("@"):
-        raise Invalid(f"A value that starts with @ could make the command read a file: {text}")
-    if text.startswith(("-", "+")) and not options_ended and not re.fullmatch(r"[-+][0-9]+(\.[0-9]+)?", text):
-        raise Invalid(f"A value that starts with {text[0]} would become an option of the command: {text}")
+def _check_value(written: str, value: str, options_ended: bool) -> None:
+    """`value` is the argument from its first param on, and `written` is what comes before."""
+    # Programs read @file as an argument, as `-d@file` or as `name=@file`, and `--` does not stop them.
+    if value.startswith("@") and re.fullmatch(r"|-\w+|[^-].*=", written):
+        raise Invalid(f"A value that starts with @ could make the command read a file: {value}")
+    if options_ended or _NUMBER.fullmatch(value):
+        return
+    if not written and value.startswith(("-", "+")):
+        raise Invalid(f"A value that starts with {value[0]} would become an option of the command: {value}")
+    if not value and re.fullmatch(r"-\w+", written):
+        raise Invalid(f"The value of {written} cannot be empty: the next argument would take its place.")
 
 
 def _result(command: Command, code: int | None, stdout: bytes, stderr: bytes, scrubber: Scrubber) -> Result:
@@ -81,7 +93,9 @@ def _result(command: Command, code: int | None, stdout: bytes, stderr: bytes, sc
         lead = f"Ended by signal {-code} ({signal.strsignal(-code)})"
         return Result("unknown", scrubber.tail(lead, stdout, stderr), True)
     data = scrubber.data(stdout)
-    if data is not None:  # JSON may spell a secret with escapes, which only parsing undoes.
+    if isinstance(
+        data, dict | list | str
+    ):  # JSON may spell a secret with escapes, which only parsing undoes.
         stdout = encode(data)
     if code:
         return Result("failed", scrubber.tail(f"Exit code {code}", stdout, stderr), data=data)

@@ -11,9 +11,9 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from engine.act.executors.calls import Call
-from engine.act.executors.inputs import encode, pieces, variables
+from engine.act.executors.inputs import encode, pieces, scalar, variables
 from engine.config.executors import Http, reveal
-from engine.config.templates import Template, Variables, as_text, fill_tree
+from engine.config.templates import Template, Variables, fill_tree
 from engine.errors import Invalid
 
 
@@ -94,7 +94,7 @@ def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _fields(f"{name}[{_field_name(str(key))}]", item)
     elif value is not None:
-        yield name, as_text(value)
+        yield name, scalar(value, "a form")
 
 
 def _field_name(name: str) -> str:

@@ -1,6 +1,7 @@
 """A call's values, in the forms that every executor needs."""
 
 import json
+from decimal import Decimal
 from typing import Any
 
 from engine.act.executors.calls import Call
@@ -21,13 +22,14 @@ def encode(value: Any) -> bytes:
 def pieces(template: Template, values: Variables, place: str) -> list[tuple[str, bool]]:
     """Each piece of text, and whether it was filled in rather than written in the config."""
     return [
-        (part, False) if isinstance(part, str) else (_scalar(part(values), place), True)
+        (part, False) if isinstance(part, str) else (scalar(part(values), place), True)
         for part in template.parts or ()
     ]
 
 
-def _scalar(value: Any, place: str) -> str:
+def scalar(value: Any, place: str) -> str:
     if not isinstance(value, str | int | float):
         kind = "null" if value is None else "a list" if isinstance(value, list) else "an object"
         raise Invalid(f"A value in {place} must be text, a number or a boolean, and this is {kind}.")
-    return as_text(value)
+    # Not 1e-05, which Stripe and many programs do not read as a number.
+    return format(Decimal(repr(value)), "f") if isinstance(value, float) else as_text(value)

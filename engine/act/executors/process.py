@@ -33,8 +33,9 @@ class Process:
         """The exit code, negative for a signal, or None if time ran out."""
         try:
             self._connect(stdin)
-            exited = self._watch()
-            await asyncio.wait([exited], timeout=timeout.total_seconds())
+            async with asyncio.timeout(timeout.total_seconds()):
+                return await self._watch()
+        except TimeoutError:
             return self._child.returncode
         finally:
             if self._child.returncode is None:
