@@ -1,0 +1,64 @@
+"""Styled text in no service's markup. A span's text is always literal."""
+
+import html
+import re
+from typing import Literal, NamedTuple
+
+from engine.deliver.cards import Choice
+from engine.text import visible
+
+# Prose keeps the joiners and direction marks that its script needs, but no controls or overrides.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff]+")
+
+
+class Style(NamedTuple):
+    kind: Literal["bold", "italic", "strike", "code", "block", "quote", "link"]
+    address: str = ""
+
+    @property
+    def weight(self) -> int:
+        """The bytes that its address takes up once escaped."""
+        return len(html.escape(self.address).encode())
+
+
+BOLD, ITALIC, STRIKE = Style("bold"), Style("italic"), Style("strike")
+CODE, BLOCK, QUOTE = Style("code"), Style("block"), Style("quote")
+Styles = tuple[Style, ...]
+
+
+class Span(NamedTuple):
+    """Styles run from outermost to innermost; those that neighbours share are opened once."""
+
+    text: str
+    styles: Styles = ()
+    # Choices to offer on the page where this span ends.
+    row: tuple[Choice, ...] = ()
+
+
+LINE, GAP = Span("\n"), Span("\n\n")
+
+
+def shared(before: Styles, after: Styles) -> int:
+    """How many styles stay open from one span to the next."""
+    depth = 0
+    while depth < min(len(before), len(after)) and before[depth] == after[depth]:
+        depth += 1
+    return depth
+
+
+def printable(prose: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: visible(found[0]), prose.replace("\r\n", "\n"))
+
+
+def units(text: str) -> int:
+    """Length as chat services count it, in UTF-16 code units."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def head(text: str, room: int) -> str:
+    """The longest start of the text that fits in so many units."""
+    return text[:room].encode("utf-16-le")[: 2 * room].decode("utf-16-le", "ignore")
+
+
+def clip(text: str, room: int) -> str:
+    return text if head(text, room) == text else head(text, room - 1) + "…"

@@ -1,0 +1,5 @@
+"""Telegram, through its Bot API."""
+
+from channels.telegram.channel import TelegramChannel
+
+__all__ = ["TelegramChannel"]

@@ -1,0 +1,137 @@
+"""A chat is `1001`, `-100123` or, for a topic, `-100123/7`. A reference is `<chat id>:<message id>`."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from channels.inbound import Front
+from channels.pages import Page, paginate
+from channels.spans import ITALIC, Span
+from channels.telegram import render, updates
+from channels.telegram.errors import is_about_markup, is_unchanged, translated
+from channels.telegram.listen import Backoff, Listener, Poller, Webhook
+from channels.telegram.transport import Client, Failure, Transport
+from engine.config.channels import Telegram
+from engine.deliver.cards import Card
+from engine.deliver.senders import Envelope, Moved, Part, Refused, SendError, TryLater
+from engine.errors import StartupError
+from engine.text import cut
+
+T = TypeVar("T")
+GENERAL_TOPIC = "1"  # Telegram wants it left out.
+GROUP_SLOWDOWN = 3
+# Emptied and not deleted: deleting works for only two days, and the card may grow again.
+_SURPLUS = render.part(Page((Span("This part is no longer needed.", (ITALIC,)),)))
+
+log = logging.getLogger(__name__)
+
+
+class TelegramChannel:
+    name = "telegram"
+
+    def __init__(self, settings: Telegram, front: Front, public_url: str | None) -> None:
+        self.per_second = settings.per_second
+        self._interval = timedelta(seconds=1 / settings.per_chat_per_second)
+        self._front = front
+        self._transport = Transport(settings)
+        self._bot = Client(self._transport)
+        self._receiver = updates.Receiver(self._bot, front)
+        self._listener = self._listener_for(settings, public_url)
+
+    def _listener_for(self, settings: Telegram, public_url: str | None) -> Listener:
+        if settings.mode == "polling":
+            return Poller(self._bot, self._receiver)
+        if not public_url:
+            raise StartupError("Telegram's webhook mode needs server.public_url.")
+        return Webhook(self._bot, self._receiver, public_url, settings.token.get_secret_value())
+
+    def interval(self, chat: str) -> timedelta:
+        return self._interval * (GROUP_SLOWDOWN if chat.startswith("-") else 1)
+
+    def render(self, card: Card, envelope: Envelope) -> list[Part]:
+        return [
+            render.part(page) for page in paginate(card, render.LIMITS, envelope.max_parts, envelope.more)
+        ]
+
+    async def send(self, part: Part, envelope: Envelope) -> str:
+        chat, _, topic = envelope.chat.partition("/")
+        with translated():
+            call = partial(
+                self._bot.send_message,
+                chat_id=chat,
+                message_thread_id=None if topic in ("", GENERAL_TOPIC) else int(topic),
+                disable_notification=envelope.silent,
+            )
+            return updates.reference(await _write(call, part, part["markup"]))
+
+    async def edit(self, reference: str, part: Part | None, envelope: Envelope) -> None:
+        chat, _, message = reference.partition(":")
+        part = part or _SURPLUS
+        # An edit cannot open the reply box.
+        keyboard = part["markup"] if "inline_keyboard" in (part["markup"] or ()) else None
+        call = partial(self._bot.edit_message_text, chat_id=chat, message_id=int(message))
+        try:
+            with translated():
+                await _unless_unchanged(_write(call, part, keyboard))
+        except Moved as moved:
+            if moved.chat == envelope.chat:
+                raise Refused("The message stayed behind when its group became a supergroup.") from None
+            raise
+
+    def routes(self) -> Sequence[web.RouteDef]:
+        return self._listener.routes()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._listener.run())
+            tasks.create_task(self._set_menu())
+
+    async def _set_menu(self) -> None:
+        """Apart from listening, which must not wait for a nicety."""
+        await self._listener.me()
+        commands = [(name, cut(description, 256)) for name, description in self._front.menu()]
+        backoff = Backoff()
+        while True:
+            try:
+                with translated():
+                    await self._bot.set_my_commands(commands)
+            except TryLater as error:
+                await asyncio.sleep(backoff.after(error))
+                continue
+            except SendError as error:
+                log.warning("The command menu was not set. %s", error)
+            return
+
+    async def close(self) -> None:
+        await self._receiver.close()
+        await self._transport.shutdown()
+
+    def problem(self) -> str | None:
+        return self._listener.problem
+
+    async def invitation(self, code: str) -> str | None:
+        return f"https://t.me/{(await self._listener.me()).username}?start={code}"
+
+
+async def _write(call: Callable[..., Awaitable[T]], part: Part, markup: dict[str, Any] | None) -> T:
+    call = partial(call, disable_web_page_preview=True, api_kwargs={"reply_markup": markup})
+    try:
+        return await call(text=part["html"], parse_mode="HTML")
+    except Failure as failure:
+        if not is_about_markup(failure):
+            raise
+        log.warning("Sending as plain text, because Telegram refused the markup: %s", failure.description)
+    return await call(text=part["plain"])
+
+
+async def _unless_unchanged(edit: Awaitable[object]) -> None:
+    try:
+        await edit
+    except Failure as failure:
+        if not is_unchanged(failure):
+            raise

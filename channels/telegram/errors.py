@@ -1,0 +1,55 @@
+"""Telegram's failures, sorted by what the outbox should do about them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from telegram.error import TelegramError
+
+from channels.telegram.transport import Failure
+from engine.deliver.senders import Gone, Moved, Refused, SendError, TryLater
+
+_GONE = (
+    "bot was blocked by the user",
+    "user is deactivated",
+    "bot was kicked from the",
+    "bot is not a member of the",
+    "the group chat was deleted",
+    "bot can't initiate conversation with a user",
+    "chat not found",
+    "message thread not found",
+    "TOPIC_CLOSED",
+)
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        raise _sorted(failure) from None
+    except (TelegramError, LookupError, TypeError, ValueError, AttributeError) as error:
+        # The library meets an incomplete reply with plain exceptions.
+        raise TryLater("Telegram's reply could not be read.") from error
+
+
+def _sorted(failure: Failure) -> SendError:
+    if chat := failure.parameters.get("migrate_to_chat_id"):
+        return Moved(str(chat))
+    if failure.status == 0:
+        return TryLater(f"Telegram cannot be reached: {failure.description}")
+    if failure.status in (401, 404):
+        return TryLater("Telegram rejected the bot's token. Check it against the one from BotFather.")
+    reason = f"Telegram replied {failure.status}: {failure.description}"
+    if failure.status in (400, 403):
+        return Gone(reason) if any(known in failure.description for known in _GONE) else Refused(reason)
+    seconds = failure.parameters.get("retry_after")
+    return TryLater(reason, timedelta(seconds=seconds) if seconds else None)
+
+
+def is_about_markup(failure: Failure) -> bool:
+    return failure.status == 400 and "entit" in failure.description.lower()
+
+
+def is_unchanged(failure: Failure) -> bool:
+    return failure.status == 400 and "message is not modified" in failure.description

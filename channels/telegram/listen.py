@@ -1,0 +1,162 @@
+"""The two ways to hear from Telegram. Both acknowledge an update only after the front has stored it."""
+
+import asyncio
+import hmac
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from aiohttp import web
+from telegram import User
+
+from channels.telegram.errors import translated
+from channels.telegram.transport import Client
+from channels.telegram.updates import KINDS, Receiver
+from engine.deliver.senders import SendError, TryLater
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
+LONG_POLL = 20
+WEBHOOK_PATH = "/telegram/webhook"
+WEBHOOK_CHECK = 60.0
+
+log = logging.getLogger(__name__)
+
+
+class Backoff:
+    def __init__(self) -> None:
+        self._pause = 0.0
+
+    def reset(self) -> None:
+        self._pause = 0.0
+
+    def after(self, error: Exception) -> float:
+        """The seconds to wait: twice as long each time, or as long as Telegram asks."""
+        self._pause = min(max(2 * self._pause, FIRST_PAUSE), LONGEST_PAUSE)
+        asked = error.wait if isinstance(error, TryLater) else None
+        return max(self._pause, asked.total_seconds() if asked else 0)
+
+
+class Listener(ABC):
+    def __init__(self, bot: Client, receiver: Receiver) -> None:
+        self._bot, self._receiver = bot, receiver
+        self._backoff = Backoff()
+        self._me: User | None = None
+        self._known = asyncio.Event()
+        self.problem: str | None = None
+
+    def routes(self) -> Sequence[web.RouteDef]:
+        return ()
+
+    async def me(self) -> User:
+        """Waits for the first connection."""
+        while self._me is None:
+            await self._known.wait()
+        return self._me
+
+    async def run(self) -> None:
+        while True:
+            try:
+                with translated():
+                    self._me = self._me or await self._bot.get_me()
+                self._known.set()
+                await self._listen(self._me)
+            except Exception as error:
+                self._failed(error)
+                await asyncio.sleep(self._backoff.after(error))
+
+    @abstractmethod
+    async def _listen(self, me: User) -> None:
+        """Go on until something fails."""
+
+    def _failed(self, error: Exception) -> None:
+        ours = not isinstance(error, SendError)
+        problem = (
+            f"An update from Telegram could not be stored ({type(error).__name__})." if ours else str(error)
+        )
+        if problem != self.problem:
+            log.warning("%s", problem, exc_info=error if ours else None)
+        self.problem = problem
+
+    def _working(self) -> None:
+        if self.problem:
+            log.info("Hearing from Telegram again.")
+        self.problem = None
+
+
+class Poller(Listener):
+    _offset: int | None = None
+
+    async def _listen(self, me: User) -> None:
+        with translated():
+            await self._bot.delete_webhook()
+        await self._poll(me, 0)  # Returns at once, so that a recovery shows at once.
+        while True:
+            await self._poll(me, LONG_POLL)
+            self._backoff.reset()
+
+    async def _poll(self, me: User, wait: int) -> None:
+        with translated():
+            updates = await self._bot.get_raw_updates(self._offset, wait, KINDS)
+            # An offset is dropped once it has been used: after a quiet week, ids start again anywhere.
+            offset = max((update["update_id"] + 1 for update in updates), default=None)
+        stored = (self._receiver.receive(update, me) for update in updates)
+        for outcome in await asyncio.gather(*stored, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+        self._offset = offset
+        self._working()
+
+
+class _Unlogged(str):
+    """The library logs the repr of each call's parameters."""
+
+    def __repr__(self) -> str:
+        return "[secret]"
+
+
+class Webhook(Listener):
+    def __init__(self, bot: Client, receiver: Receiver, public_url: str, token: str) -> None:
+        super().__init__(bot, receiver)
+        self._url = public_url.rstrip("/") + WEBHOOK_PATH
+        # Derived, so that every process agrees on it and there is nothing more to configure.
+        self._secret = _Unlogged(hmac.new(token.encode(), b"leeway telegram webhook", "sha256").hexdigest())
+
+    def routes(self) -> Sequence[web.RouteDef]:
+        return [web.post(WEBHOOK_PATH, self._take)]
+
+    async def _listen(self, me: User) -> None:
+        with translated():
+            await self._bot.set_webhook(self._url, allowed_updates=KINDS, secret_token=self._secret)
+        while True:
+            await self._check()
+            self._backoff.reset()
+            await asyncio.sleep(WEBHOOK_CHECK)
+
+    async def _check(self) -> None:
+        """A webhook that Telegram cannot reach looks just like a quiet day, so ask."""
+        with translated():
+            info = await self._bot.get_webhook_info()
+        if info.url != self._url:
+            raise TryLater("Another program took over the bot's webhook.")
+        if info.pending_update_count and info.last_error_message:
+            self._failed(TryLater(f"Telegram cannot deliver to {self._url}: {info.last_error_message}"))
+        else:
+            self._working()
+
+    async def _take(self, request: web.Request) -> web.Response:
+        offered = request.headers.get("X-Telegram-Bot-Api-Secret-Token", "")
+        if not (offered.isascii() and hmac.compare_digest(offered, self._secret)):
+            return web.Response(status=403, text="The secret token is missing or wrong.")
+        try:
+            update = await request.json()
+        except ValueError:
+            return web.Response(status=400, text="The body is not JSON.")
+        if self._me is None:
+            return web.Response(status=503, text="Not connected to Telegram yet.")
+        try:
+            await self._receiver.receive(update, self._me)
+        except Exception as error:
+            self._failed(error)
+            return web.Response(status=503, text="The update was not stored.")
+        self._working()
+        return web.Response()

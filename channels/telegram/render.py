@@ -1,0 +1,81 @@
+"""Pages as Telegram's HTML and keyboards."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+from itertools import groupby
+from typing import Any
+
+from channels.pages import Limits, Page
+from channels.spans import Span, Style, Styles, clip, shared, units
+from engine.deliver.cards import Choice, Form
+from engine.deliver.senders import Part
+from engine.text import one_line, visible
+
+# Of a message's 32,768 raw bytes, escaped text can take 20,480 and tags 2,500. Addresses get the rest.
+LIMITS = Limits(units=4096, styles=100, address_bytes=9000, choices=100)
+WIDEST_ROW = 8
+LONGEST_LABEL = 64
+LONGEST_PAIRED_LABEL = 18
+
+_TAGS = {
+    "bold": "b",
+    "italic": "i",
+    "strike": "s",
+    "code": "code",
+    "block": "pre",
+    "quote": "blockquote",
+    "link": "a",
+}
+_COLOURS = {"plain": {}, "yes": {"style": "success"}, "no": {"style": "danger"}}
+
+
+def part(page: Page) -> Part:
+    return {"html": "".join(_html(page.spans)), "plain": _plain(page.spans), "markup": _markup(page)}
+
+
+def _html(spans: Sequence[Span]) -> Iterator[str]:
+    before: Styles = ()
+    for span in (*spans, Span("")):
+        depth = shared(before, span.styles)
+        yield from (f"</{_TAGS[style.kind]}>" for style in reversed(before[depth:]))
+        yield from map(_opening, span.styles[depth:])
+        yield escape(span.text, quote=False)
+        before = span.styles
+
+
+def _opening(style: Style) -> str:
+    return f'<a href="{escape(style.address)}">' if style.address else f"<{_TAGS[style.kind]}>"
+
+
+def _plain(spans: Sequence[Span]) -> str:
+    """The text to send if the markup is refused, with its links spelled out if they fit."""
+    runs = groupby(spans, lambda span: "".join(style.address for style in span.styles))
+    labels = [("".join(span.text for span in run), address) for address, run in runs]
+    spelled = "".join(text if address in ("", text) else f"{text} ({address})" for text, address in labels)
+    return spelled if units(spelled) <= LIMITS.units else "".join(span.text for span in spans)
+
+
+def _markup(page: Page) -> dict[str, Any] | None:
+    if page.form:
+        return {"force_reply": True, "input_field_placeholder": _placeholder(page.form)}
+    rows = [row[start : start + WIDEST_ROW] for row in page.rows for start in range(0, len(row), WIDEST_ROW)]
+    keyboard = [[_button(choice) for choice in row] for row in (*rows, *_paired(page.choices))]
+    return {"inline_keyboard": keyboard} if keyboard else None
+
+
+def _placeholder(form: Form) -> str:
+    return _label(form.fields[0].name) if form.prose and form.fields else "name=value"
+
+
+def _paired(choices: Sequence[Choice]) -> Iterator[tuple[Choice, ...]]:
+    for long, neighbours in groupby(choices, lambda choice: len(choice.label) > LONGEST_PAIRED_LABEL):
+        run, width = tuple(neighbours), 1 if long else 2
+        yield from (run[start : start + width] for start in range(0, len(run), width))
+
+
+def _button(choice: Choice) -> dict[str, str]:
+    return {"text": _label(choice.label), "callback_data": choice.id, **_COLOURS[choice.style]}
+
+
+def _label(text: str) -> str:
+    return clip(visible(one_line(text, LONGEST_LABEL)), LONGEST_LABEL) or "…"

@@ -1,0 +1,103 @@
+"""python-telegram-bot's `Bot`, on aiohttp.
+
+The library writes its token into logs, reprs and errors. So only the transport knows it, and adds it to URLs.
+"""
+
+import json
+from typing import Any
+
+import aiohttp
+from telegram import Bot
+from telegram.error import TelegramError
+from telegram.request import BaseRequest, RequestData
+
+from engine.config.channels import Telegram
+from engine.text import Secrets, one_line
+
+TIMEOUT = 10.0
+
+
+class Failure(TelegramError):
+    """Telegram's refusal in its own words, which the library's errors rewrite. Status 0 means no reply."""
+
+    def __init__(self, status: int, description: str, parameters: dict[str, Any] | None = None) -> None:
+        super().__init__(description)
+        self.status, self.description, self.parameters = status, description, parameters or {}
+
+
+class Transport(BaseRequest):
+    """Makes exactly one attempt at each call."""
+
+    def __init__(self, settings: Telegram) -> None:
+        token = settings.token.get_secret_value()
+        self._base = f"{settings.api_url}/bot{token}"
+        self._secrets = Secrets([token, token.partition(":")[2]])
+        self._session: aiohttp.ClientSession | None = None
+
+    @property
+    def read_timeout(self) -> float:
+        return TIMEOUT
+
+    async def initialize(self) -> None:
+        """The session opens with the first call."""
+
+    async def shutdown(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    @staticmethod
+    def parse_json_payload(payload: bytes) -> dict[str, Any]:
+        """The library's version logs what it cannot parse, and a proxy's error page may quote the URL."""
+        return dict(json.loads(payload))
+
+    async def do_request(
+        self,
+        url: str,
+        method: str,
+        request_data: RequestData | None = None,
+        read_timeout: Any = None,
+        write_timeout: Any = None,
+        connect_timeout: Any = None,
+        pool_timeout: Any = None,
+    ) -> tuple[int, bytes]:
+        seconds = read_timeout if isinstance(read_timeout, int | float) else TIMEOUT
+        try:
+            return await self._post(url, request_data.parameters if request_data else {}, seconds)
+        except TimeoutError:
+            reason = f"no reply in {seconds:g} seconds"
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            reason = self._safe(str(error) or type(error).__name__)
+        # Raised out here so that the original, which knows the URL, is not chained to it.
+        raise Failure(0, reason)
+
+    async def _post(self, path: str, parameters: dict[str, Any], seconds: float) -> tuple[int, bytes]:
+        # With no limit on the pool, a stuck chat cannot keep a connection from the poll or from other chats.
+        self._session = self._session or aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        timeout = aiohttp.ClientTimeout(total=seconds)
+        async with self._session.post(
+            self._base + path, json=parameters, timeout=timeout, allow_redirects=False
+        ) as response:
+            body = await response.read()
+        if response.content_type != "application/json":
+            raise Failure(0, f"the reply had status {response.status} and was not JSON")
+        if response.status == 200:
+            return response.status, body
+        match json.loads(body):
+            case {"description": str(description)} as reply:
+                raise Failure(response.status, self._safe(description), reply.get("parameters"))
+        raise Failure(0, f"the reply had status {response.status} and no description")
+
+    def _safe(self, text: str) -> str:
+        return one_line(self._secrets.scrub(text), 300)
+
+
+class Client(Bot):
+    __slots__ = ()
+
+    def __init__(self, transport: Transport) -> None:
+        super().__init__("hidden", lambda _: "", request=transport, get_updates_request=transport)
+
+    async def get_raw_updates(self, offset: int | None, wait: int, kinds: list[str]) -> list[dict[str, Any]]:
+        """Unparsed, because `get_updates` gives up a whole batch for one update that it cannot parse."""
+        query = {"offset": offset, "timeout": wait, "allowed_updates": kinds}
+        return list(await self._post("getUpdates", query, read_timeout=wait + TIMEOUT))

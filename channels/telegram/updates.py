@@ -1,0 +1,109 @@
+"""Turns Telegram's updates into taps and text for the front."""
+
+import asyncio
+import logging
+import re
+from typing import Any
+
+from telegram import Bot, CallbackQuery, Chat, MaybeInaccessibleMessage, Message, Update, User
+
+from channels.inbound import Feedback, Front, Origin
+from channels.spans import clip, printable
+from channels.telegram.errors import translated
+from engine.deliver.senders import SendError
+
+KINDS = ["message", "callback_query"]
+LONGEST_ANSWER = 200
+_ADDRESSED = re.compile(r"(/\w+)@(\w+)")
+
+log = logging.getLogger(__name__)
+
+
+def reference(message: MaybeInaccessibleMessage) -> str:
+    return f"{message.chat.id}:{message.message_id}"
+
+
+class Receiver:
+    def __init__(self, bot: Bot, front: Front) -> None:
+        self._bot, self._front = bot, front
+        self._answers: dict[str, asyncio.Task[None]] = {}
+
+    async def receive(self, raw: dict[str, Any], me: User) -> None:
+        """Returns once the update is stored or found to be of no use. Only the front's errors escape."""
+        try:
+            heard = _heard(Update.de_json(raw, self._bot), me)
+        except Exception as error:
+            log.warning("Skipped a Telegram update that could not be read: %r", error)
+            return
+        match heard:
+            case origin, str(text):
+                await self._front.say(origin, text)
+            case origin, CallbackQuery(id=query_id, data=str(choice)):
+                self._answer_soon(query_id, await self._front.tap(origin, choice))
+
+    def _answer_soon(self, query_id: str, feedback: Feedback) -> None:
+        if query_id not in self._answers:
+            answer = self._answers[query_id] = asyncio.create_task(self._answer(query_id, feedback))
+            answer.add_done_callback(lambda _: self._answers.pop(query_id))
+
+    async def _answer(self, query_id: str, feedback: Feedback) -> None:
+        text = clip(printable(feedback.text), LONGEST_ANSWER)
+        try:
+            with translated():
+                await self._bot.answer_callback_query(query_id, text or None, show_alert=feedback.refused)
+        except SendError as error:
+            log.info("A tap was taken, but its acknowledgement was not shown. %s", error)
+
+    async def close(self) -> None:
+        """Give the answers on their way a moment to arrive."""
+        if answers := list(self._answers.values()):
+            await asyncio.wait(answers, timeout=1)
+            for answer in answers:
+                answer.cancel()
+            await asyncio.wait(answers)
+
+
+def _heard(update: Update, me: User) -> tuple[Origin, str | CallbackQuery] | None:
+    event_id = f"{me.id}:{update.update_id}"
+    query, message = update.callback_query, update.message
+    if query and query.message and not query.from_user.is_bot:
+        return _origin(query.from_user, query.message, event_id, query.message), query
+    if message and (author := _author(message)) and (text := _text(message, me)):
+        return _origin(author, message, event_id, _replied_to(message, me)), text
+    return None
+
+
+def _author(message: Message) -> User | None:
+    """Forwarded words are someone else's, and an anonymous admin could be anyone."""
+    if message.forward_origin or message.sender_chat or not message.from_user or message.from_user.is_bot:
+        return None
+    return message.from_user
+
+
+def _text(message: Message, me: User) -> str | None:
+    """What was said to this bot, if anything was."""
+    text = message.text or ""
+    if addressed := _ADDRESSED.match(text):
+        ours = addressed[2].lower() == (me.username or "").lower()
+        return addressed[1] + text[addressed.end() :] if ours else None
+    if message.chat.type == Chat.PRIVATE or text.startswith("/") or _replied_to(message, me):
+        return text
+    return None
+
+
+def _replied_to(message: Message, me: User) -> Message | None:
+    """Our message that this one answers. In a topic, one that answers nothing points at the topic's start."""
+    earlier = message.reply_to_message
+    if earlier and earlier.from_user and earlier.from_user.id == me.id and not earlier.forum_topic_created:
+        return earlier
+    return None
+
+
+def _origin(
+    person: User, message: MaybeInaccessibleMessage, event_id: str, about: MaybeInaccessibleMessage | None
+) -> Origin:
+    chat, private = str(message.chat.id), message.chat.type == Chat.PRIVATE
+    # Ordinary reply threads have a thread id too, and a stub has none.
+    if not private and isinstance(message, Message) and message.is_topic_message:
+        chat += f"/{message.message_thread_id}"
+    return Origin("telegram", str(person.id), chat, private, event_id, reference(about) if about else None)
