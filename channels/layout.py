@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from channels.markdown import markdown
-from channels.spans import BLOCK, BOLD, CODE, GAP, ITALIC, LINE, Span, printable
+from channels.spans import BLOCK, BOLD, CODE, GAP, ITALIC, LINE, Span, prose
 from engine.deliver.cards import Card, Field, Item
 from engine.text import visible
 
@@ -13,9 +13,7 @@ def content(card: Card) -> Iterator[Span]:
     yield Span(tidy(card.title), (BOLD,))
     if card.body.strip():
         yield GAP
-        yield from (
-            markdown(card.body) if card.format == "markdown" else [Span(printable(card.body).strip("\n"))]
-        )
+        yield from (markdown if card.format == "markdown" else prose)(card.body.strip("\r\n"))
     for index, field in enumerate(card.fields):
         yield LINE if index else GAP
         yield from _field(field)

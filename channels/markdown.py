@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from channels.spans import BLOCK, BOLD, CODE, ITALIC, QUOTE, STRIKE, Span, Style, Styles, printable
+from channels.spans import BLOCK, BOLD, CODE, ITALIC, QUOTE, STRIKE, Span, Style, Styles, prose
 
 # Parsing holds up the event loop, so text past this length is shown as it was written.
 LONGEST = 16_000
@@ -27,13 +27,27 @@ _PARSER = _Parser("commonmark", {"html": False, "maxNesting": _DEEPEST}).enable(
 
 def markdown(text: str) -> Iterator[Span]:
     end = len(text) if len(text) <= LONGEST else max(text.rfind("\n", 0, LONGEST), 0)
-    tokens = _PARSER.parse(text[:end])
-    inline = (child for token in tokens for child in token.children or ())
-    # The parser drops whatever is nested deeper than its limit.
-    if any(token.level >= _DEEPEST - 1 for token in chain(tokens, inline)):
+    tokens = [] if _has_vast_table(text[:end]) else _PARSER.parse(text[:end])
+    if not tokens or _too_deep(tokens):
         tokens, end = [], 0
-    for span in chain(_blocks(Node(tokens).children, (), "", "\n\n"), [Span(text[end:])]):
-        yield Span(printable(span.text), span.styles)
+    for span in _blocks(Node(tokens).children, (), "", "\n\n"):
+        yield from prose(span.text, span.styles)
+    yield from prose(text[end:])
+
+
+def _has_vast_table(text: str) -> bool:
+    """The parser pads short rows, so a wide heading makes far more cells than there is text."""
+    paragraphs = (paragraph.split("\n") for paragraph in text.split("\n\n"))
+    cells = (len(lines) * max(line.count("|") for line in lines) for lines in paragraphs)
+    return sum(cells) > LONGEST
+
+
+def _too_deep(tokens: list[Token], depth: int = 0) -> bool:
+    """The parser drops whatever is nested past its limit."""
+    return any(
+        depth + token.level >= _DEEPEST - 1 or _too_deep(token.children or [], depth + token.level + 1)
+        for token in tokens
+    )
 
 
 def _joined(pieces: Iterable[Iterable[Span]], joint: Span) -> Iterator[Span]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from channels.layout import content, tidy
-from channels.spans import BOLD, GAP, ITALIC, Span, Styles, clip, head, shared, units
+from channels.spans import BOLD, GAP, ITALIC, Span, Styles, clip, head, pieces, shared, units
 from engine.deliver.cards import Card, Choice, Form, Tone
 
 LONGEST_STATUS = 900
@@ -19,7 +19,6 @@ MARKS: dict[Tone, str] = {"asking": "❓ ", "good": "✅ ", "bad": "⚠️ ", "u
 _SPARE_UNITS = max(map(units, MARKS.values())) + units(CUT) + LONGEST_STATUS + 2 * len(GAP.text)
 _SPARE_STYLES = 2
 _SPARE_CHOICES = 30
-_PIECE = 2048
 _SHOWS = re.compile("[^\\s\u180e\u200b-\u200f\u2800\u3164\ufeff\ufffc]")
 _NOTHING = (Span("…"),)
 
@@ -111,8 +110,7 @@ def _split(spans: Iterable[Span], limits: Limits) -> Iterator[list[Span]]:
 def _pieces(spans: Iterable[Span]) -> Iterator[Span]:
     """Short pieces keep the work for one page independent of how much text follows it."""
     for span in spans:
-        for start in range(0, len(span.text), _PIECE):
-            yield Span(span.text[start : start + _PIECE], span.styles)
+        yield from (Span(piece, span.styles) for piece in pieces(span.text))
         if span.row:
             yield Span("", row=span.row)
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from engine.deliver.cards import Choice
@@ -46,8 +47,17 @@ def shared(before: Styles, after: Styles) -> int:
     return depth
 
 
-def printable(prose: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: visible(found[0]), prose.replace("\r\n", "\n"))
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: visible(found[0]), text)
+
+
+def prose(text: str, styles: Styles = ()) -> Iterator[Span]:
+    """A piece at a time, so that what is never shown costs nothing."""
+    return (Span(printable(piece), styles) for piece in pieces(text.replace("\r\n", "\n")))
+
+
+def pieces(text: str, size: int = 2048) -> Iterator[str]:
+    return (text[start : start + size] for start in range(0, len(text), size))
 
 
 def units(text: str) -> int:

@@ -112,8 +112,6 @@ def test_a_field_cannot_hide_text_or_pose_as_another():
         ("[a](tg://user?id=1) [b](javascript:x)", "[a](tg://user?id=1) [b](javascript:x)"),
         ("|host|up|\n|-|-|\n|db|yes|", "<pre>host  up\n────  ───\ndb    yes</pre>"),
         (f"|host|why|\n|-|-|\n|db|{'x' * 40}|", f"<b>host: db</b>\nwhy: {'x' * 40}"),
-        (">" * 30 + " deep", "&gt;" * 30 + " deep"),
-        ("*" * 2000 + "deep" + "*" * 2000, "*" * 2000 + "deep" + "*" * 2000),
     ],
     ids=lambda value: value[:12],
 )
@@ -124,3 +122,17 @@ def test_markdown_is_made_to_read_well_in_a_chat(source, expected):
 def test_markdown_past_the_limit_is_shown_as_written(monkeypatch):
     monkeypatch.setattr(markdown, "LONGEST", 10)
     assert html("**early**\n**late**") == "<b>early</b>\n**late**"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "- " * 30 + "deep",
+        "*" * 2000 + "deep" + "*" * 2000,
+        f"![{'*' * 2000}deep{'*' * 2000}](https://e.com)",
+        "|a" * 200 + "|\n" + "|-" * 200 + "|" + "\nrow" * 200,
+    ],
+    ids=["lists", "emphasis", "emphasis in an image", "padded table"],
+)
+def test_markdown_too_deep_or_wide_to_format_is_shown_as_written(source):
+    assert html(source) == source
