@@ -6,20 +6,31 @@ _HASH = re.compile(r"(?:sha\d+:)?[0-9a-f]{7,128}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-
 _ID = re.compile(r"[\w#<][\w#.:/@+=>-]{0,255}")
 # A colon is for times of day only: in `feature/x:main` it names another branch.
 _SUFFIX = re.compile(r"(?:[\w./+-]|(?<=\d):(?=\d))++")
+_ENDING = re.compile(r"/|\.[^\W\d]|\Z")
+_PATH = re.compile(r"[~.]?/|[^\s:]*/[^\s/:]*\.[A-Za-z]\w{0,7}\Z")
+_FILE_OR_FOLDER = re.compile(r"/|\.\w{1,8}\Z")
+# IP addresses, phone numbers, IBANs, wallets, and what failed to parse as an address or a URL.
+_DESTINATION = re.compile(
+    r"\d{1,3}(?:\.\d{1,3}){3}(?:[/:]\d+)?|\+[\d ().-]+|[A-Z]{2}\d\d[A-Z\d]{11,30}|0x\w+|\S*(?:@|://)\S*"
+)
 _SQL = re.compile(
-    r"\s*+(?:select\b.{0,500}?\bfrom\s|select\s++[\d*]|insert\s++into\s|update\s++\S++\s++set\s|delete\s++from\s"
+    r"\s*+(?:select\s++(?:[\d*]|(?:distinct\s++)?[\w.]++\s*+(?:[,(]|(?:from|as)\s))"
+    r"|insert\s++into\s|update\s++\S++\s++set\s|delete\s++from\s|with\s++\w++\s++as\s*+\("
     r"|(?:drop|create|alter|truncate)\s++(?:table|database|schema|index|view|user|role)\s"
-    r"|with\s++\w++\s++as\s*+\(|(?:grant|revoke)\s.{0,100}?\son\s)",
-    re.IGNORECASE | re.DOTALL,
+    r"|(?:grant|revoke)\s++(?:all|select|insert|update|delete|usage)\b)",
+    re.IGNORECASE,
 )
 _COMMAND = re.compile(
-    r"(?:sudo|git|gh|npm|npx|yarn|pnpm|pip3?|uv|python3?|pytest|node|cargo|go|make|docker|kubectl|helm|terraform"
-    r"|aws|gcloud|az|systemctl|journalctl|apt|apt-get|brew|curl|wget|ssh|scp|rsync|tar|ls|cat|cd|cp|mv|rm|mkdir"
-    r"|chmod|chown|kill|grep|find|tail|head|echo|bash|sh|psql|\.{0,2}/\S++) |[a-z][\w.-]*+(?: \S++){0,3} --?[a-zA-Z]"
+    r"(?:sudo|git|gh|npm|npx|yarn|pnpm|pip3?|uv|python3?|pytest|node|cargo|go|make|docker|kubectl|helm"
+    r"|terraform|aws|gcloud|az|systemctl|journalctl|apt|apt-get|brew|curl|wget|ssh|scp|rsync|tar|ls|cat|cd"
+    r"|cp|mv|rm|mkdir|chmod|chown|kill|grep|find|tail|head|echo|bash|sh|psql|\.{0,2}/\S++) "
+    r"|[a-z][\w.-]*+(?: \S++){0,3} --?[a-zA-Z]"
 )
 _CODE = re.compile(r"[{}`|\\]|\$\(|&&|==|=>|\w\(|\w=\S|<[?%]|^#!")
 _PLAIN_WORD = re.compile(r"[\"'(“]?[^\W\d_]++(?:['’-][^\W\d_]++)*+[\"')”.,;:!?…]*+")
-_SAMPLE = 2000
+_PLAIN_SHARE = 0.6
+# Longer text is judged by its start.
+_SAMPLE = 1000
 
 
 def is_hash(text: str) -> bool:
@@ -31,9 +42,25 @@ def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None and ".." not in text and text.lower() != "all"
 
 
-def is_suffix(text: str) -> bool:
-    """Whether text can follow a prefix and still be part of one name."""
-    return _SUFFIX.fullmatch(text) is not None and ".." not in text
+def is_path(text: str, *, expected: bool) -> bool:
+    """Even where a path is expected, a bare word such as `Archive` is a label."""
+    return (_FILE_OR_FOLDER.search(text) if expected else _PATH.match(text[:_SAMPLE])) is not None
+
+
+def is_destination(text: str) -> bool:
+    return _DESTINATION.fullmatch(text[:_SAMPLE]) is not None
+
+
+def ending_after(prefix: str, text: str) -> str | None:
+    """What must stay fixed when the name that follows a prefix varies, or None if no one name follows.
+
+    Before its first slash a string may be a host, and `web-1.example.net` is no kin of `web-2.acme.com`.
+    """
+    rest = text[len(prefix) :]
+    if not text.startswith(prefix) or ".." in rest or not _SUFFIX.fullmatch(rest):
+        return None
+    ending = None if "/" in prefix else _ENDING.search(rest)
+    return rest[ending.start() :] if ending else ""
 
 
 def is_sql(text: str) -> bool:
@@ -48,9 +75,18 @@ def is_prose(text: str) -> bool:
     """Sentences, or a longer run of ordinary words. When in doubt it is not prose."""
     if is_sql(text) or is_command(text) or _CODE.search(text):
         return False
+    sentence = text[:1].isupper() or text.endswith((".", "!", "?"))
+    return text.endswith(("。", "！", "？")) or _is_wordy(text, at_least=3 if sentence else 5)
+
+
+def is_for_a_machine(text: str) -> bool:
+    """Tells `make test` and JSON from "make the button blue on hover", where prose is expected."""
+    if is_command(text):
+        return not is_prose(text.partition(" ")[2])
+    return text.startswith(("{", '["', "[{")) or bool(_CODE.search(text) and not _is_wordy(text, at_least=2))
+
+
+def _is_wordy(text: str, *, at_least: int) -> bool:
     words = text[:_SAMPLE].split()
     plain = sum(_PLAIN_WORD.fullmatch(word) is not None for word in words)
-    sentence = text[:1].isupper() or text.endswith((".", "!", "?"))
-    return text.endswith(("。", "！", "？")) or (
-        plain >= (3 if sentence else 5) and plain >= 0.6 * len(words)
-    )
+    return plain >= max(at_least, _PLAIN_SHARE * len(words))

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-# A gap is far when it is this many times the mean gap between the numbers before it.
-_FAR_GAPS = 8
+# Distances are counted in mean gaps between the approved numbers, so they shrink as evidence grows.
+_STRAY_GAPS = 8
+_JUST_BEYOND_GAPS = 4
 _NEAR_SHARE = 0.1
 _FIRM = 5
 
@@ -16,7 +17,7 @@ def cluster(points: Sequence[float], around: float) -> Sequence[float]:
     return points
 
 
-def is_near(number: float, points: Sequence[float]) -> bool:
+def is_near(number: float, points: Sequence[float], gaps: int = _JUST_BEYOND_GAPS) -> bool:
     """Whether a number is among the sorted points or just beyond them."""
     low, high = points[0], points[-1]
     if low <= number <= high:
@@ -27,14 +28,16 @@ def is_near(number: float, points: Sequence[float]) -> bool:
     edge = low if number < low else high
     spread = high - low if len(points) > 1 else abs(edge)
     step = 1 if isinstance(number, int) else 0
-    return abs(number - edge) <= max(spread * _FAR_GAPS / len(points), abs(edge) * _NEAR_SHARE, step)
+    return abs(number - edge) <= max(spread * gaps / len(points), abs(edge) * _NEAR_SHARE, step)
 
 
 def _split(points: Sequence[float]) -> int | None:
     """Where to cut off one stray, or two if the rest is firm: two slips can fall close together."""
-    for strays in (1, 2) if len(points) >= _FIRM + 2 else (1,) if len(points) > 1 else ():
-        if not is_near(points[-strays], points[:-strays]):
+    for strays, rest in ((1, 1), (2, _FIRM)):
+        if len(points) < strays + rest:
+            break
+        if not is_near(points[-strays], points[:-strays], _STRAY_GAPS):
             return len(points) - strays
-        if not is_near(points[strays - 1], points[strays:]):
+        if not is_near(points[strays - 1], points[strays:], _STRAY_GAPS):
             return strays
     return None

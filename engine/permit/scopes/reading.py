@@ -6,14 +6,18 @@ from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 from engine.config.permissions import ScopeKind
-from engine.permit.scopes import kinds, shell
-from engine.permit.scopes.kinds import Kind, Name
+from engine.permit.scopes import kinds, names, shell
+from engine.permit.scopes.kinds import Kind
+from engine.permit.scopes.names import Name
 from engine.permit.scopes.slots import Slot
 from engine.permit.scopes.terms import Command, Each, Fields, Items, Range, Term
 from engine.permit.scopes.values import Value
 
 # A tag, then what it holds: ("fields", names, shapes), ("each", shape), ("text",) and so on.
 Shape = tuple[Any, ...]
+
+# A larger list or object is matched exactly: nobody could check an offer about its parts.
+MAX_VALUES = 500
 
 _DECLARED: dict[ScopeKind, Kind] = {"domain": Kind.ADDRESS, "host": Kind.URL, "folder": Kind.PATH}
 
@@ -36,18 +40,20 @@ class Reader:
         return repr((sorted(self.declared.items()), self.by_position))
 
     def read(self, params: Value) -> Reading:
-        return self._fields(params, "", Name.of(""), None)
+        return self._fields(params, "", Name(), None)
 
     def _read(self, value: Value, path: str, name: Name, declared: ScopeKind | None) -> Reading:
         if declared == "any":
             return _leaf(Kind.ANY, value, declared=True)
-        if declared == "exact" or (declared is None and name.is_code):
+        if declared == "exact" or (declared is None and kinds.holds_code(name, value)):
+            return _leaf(Kind.LABEL, value)
+        if value.is_larger_than(MAX_VALUES):
             return _leaf(Kind.LABEL, value)
         if value.type == "object":
             return self._fields(value, f"{path}.", name, declared)
         if value.type == "list":
             return self._list(value, path, name, declared)
-        if declared == "command" or (declared is None and kinds.holds_command(name, value) and value.text):
+        if declared == "command" or (declared is None and kinds.holds_command(name, value)):
             return _command(value)
         return _declared(declared, value) if declared else _leaf(kinds.kind_of(name, value), value)
 
@@ -59,7 +65,7 @@ class Reader:
         return _in_order(("fields", tuple(value.fields)), readings)
 
     def _list(self, value: Value, path: str, name: Name, declared: ScopeKind | None) -> Reading:
-        if declared == "command" or (declared is None and name.is_command):
+        if declared == "command" or (declared is None and name.head in names.COMMAND):
             return _argv(value, has_program=name.head != "arg")
         readings = [self._read(item, path, name, declared) for item in value.items]
         if self.by_position or not readings or any(it.shape != readings[0].shape for it in readings):
@@ -114,8 +120,8 @@ def _argv(value: Value, *, has_program: bool) -> Reading:
 def assemble(shape: Shape, terms: Iterator[Term]) -> Term:
     """Put one term for each slot back into the shape that the slots came from."""
     match shape:
-        case ("fields", names, shapes):
-            return Fields(fields={name: assemble(it, terms) for name, it in zip(names, shapes, strict=True)})
+        case ("fields", fields, shapes):
+            return Fields(fields={name: assemble(it, terms) for name, it in zip(fields, shapes, strict=True)})
         case ("items", shapes):
             return Items(items=tuple(assemble(it, terms) for it in shapes))
         case ("each", item):

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any, Self
 
 from engine.permit.scopes.by_hand import parse_terms
-from engine.permit.scopes.kinds import Name
+from engine.permit.scopes.names import COMMAND, read_name
 from engine.permit.scopes.terms import Exact, Fields, Frozen
 from engine.permit.scopes.values import Value
 
@@ -40,9 +40,10 @@ class Scope(Frozen):
 def first_covering(scopes: Sequence[Scope], params: dict[str, Any]) -> int | None:
     """The index of the first scope that covers the params."""
     value = Value(params)
+    labels = {(name, field.key) for name, field in value.fields.items()}
     for index, scope in enumerate(scopes):
         for case in scope.cases:
-            if case.covers(value):
+            if case.labels <= labels and case.covers(value):
                 return index
     return None
 
@@ -50,7 +51,7 @@ def first_covering(scopes: Sequence[Scope], params: dict[str, Any]) -> int | Non
 def covering_parts(scopes: Sequence[Scope], params: dict[str, Any]) -> list[int] | None:
     """For a plain chain or pipe of commands, the index of a scope for each part, if every part has one."""
     for name, raw in params.items():
-        chain = Value(raw).chain if Name.of(name).is_command else None
+        chain = Value(raw).chain if read_name(name).head in COMMAND else None
         if chain and chain.separable and 1 < len(chain.parts) <= MAX_PARTS:
             found = [first_covering(scopes, {**params, name: shlex.join(words)}) for words in chain.parts]
             return None if None in found else [index for index in found if index is not None]

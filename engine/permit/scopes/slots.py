@@ -1,4 +1,4 @@
-"""A slot is one place in the params, with the families (a domain, a folder, any id) that its values are in."""
+"""A slot is one place in the params, with the families (a domain, a folder, any id) of its values."""
 
 import posixpath
 import re
@@ -19,7 +19,8 @@ _FORMS = {
     Kind.TEXT: "text",
     Kind.PROSE: "prose",
 }
-_SEGMENT = re.compile(r"[^\W_]++[/:._-]*+")
+# A segment ends at a separator, or where a tag gives way to a serial number, as in `LR20481`.
+_SEGMENT = re.compile(r"^[A-Za-z]++(?=\d)|[^\W_]++[/:._-]*+")
 _LONGEST_NAME = 256
 _DEEPEST = 16
 
@@ -27,6 +28,7 @@ _DEEPEST = 16
 class Family(NamedTuple):
     kind: Literal["domain", "host", "folder", "tree", "prefix", "any"]
     name: Any
+    ending: str = ""
 
     def term(self) -> Term:
         match self.kind:
@@ -37,7 +39,7 @@ class Family(NamedTuple):
             case "folder" | "tree":
                 return Folder(folder=self.name, subfolders=self.kind == "tree")
             case "prefix":
-                return Prefix(prefix=self.name)
+                return Prefix(prefix=self.name, ending=self.ending, numbered=self.name.isalpha())
         return Anything(of=self.name)
 
 
@@ -112,7 +114,7 @@ def _families(kind: Kind, value: Value) -> Iterator[tuple[Family, Hashable]]:
 def _folders(path: str) -> Iterator[tuple[Family, Hashable]]:
     """A file speaks for its own folder, and a subfolder for the tree above it. Hidden ones speak for none."""
     parent, name = posixpath.split(path)
-    if name.startswith((".", "~")):
+    if not name or name.startswith((".", "~")):
         return
     trees: list[tuple[Family, Hashable]] = []
     folder, branch = parent, ""
@@ -126,6 +128,8 @@ def _folders(path: str) -> Iterator[tuple[Family, Hashable]]:
 
 def _prefixes(text: str) -> Iterator[tuple[Family, Hashable]]:
     for segment in list(_SEGMENT.finditer(text))[1:_DEEPEST]:
-        start = segment.start()
-        if forms.is_suffix(text[start:]):
-            yield Family("prefix", text[:start]), segment[0].rstrip("/:._-")
+        prefix = text[: segment.start()]
+        ending = forms.ending_after(prefix, text)
+        # In `api.acme.com` the part after `api.` picks the owner, so it never varies.
+        if ending is not None and ("/" in prefix or not (prefix.endswith(".") and segment[0][0].isalpha())):
+            yield Family("prefix", prefix, ending), segment[0].rstrip("/:._-")

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shlex
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -49,6 +51,13 @@ class Exact(Condition):
 
     def covers(self, value: Value) -> bool:
         return value.key == self.key
+
+    def __eq__(self, other: object) -> bool:
+        # To Python, True equals 1.
+        return isinstance(other, Exact) and other.key == self.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
     def phrases(self, name: str) -> Iterator[str]:
         yield f"{name} {quote(self.value)}"
@@ -132,12 +141,19 @@ class Folder(Condition):
 class Prefix(Condition):
     kind: Literal["prefix"] = "prefix"
     prefix: str
+    ending: str = ""
+    # A digit must follow, so that `prod1` to `prod7` do not stand for `production`.
+    numbered: bool = False
 
     def covers(self, value: Value) -> bool:
-        return value.text.startswith(self.prefix) and forms.is_suffix(value.text[len(self.prefix) :])
+        if forms.ending_after(self.prefix, value.text) != self.ending:
+            return False
+        return not self.numbered or value.text[len(self.prefix)].isdecimal()
 
     def phrases(self, name: str) -> Iterator[str]:
-        yield f"{name} any name starting with {quote(self.prefix)}"
+        digit = " and a digit" if self.numbered else ""
+        ending = f" and ending with {quote(self.ending)}" if self.ending else ""
+        yield f"{name} any name starting with {quote(self.prefix)}{digit}{ending}"
 
 
 class Anything(Condition):
@@ -166,6 +182,10 @@ def has_form(value: Value, form: str) -> bool:
     return form in ("value", value.type)
 
 
+def _fixed_values(terms: Iterable[Condition]) -> list[Any]:
+    return [term.value for term in terms if isinstance(term, Exact | Same)]
+
+
 class Command(Condition):
     """A plain command or chain, word by word."""
 
@@ -189,9 +209,11 @@ class Command(Condition):
     def phrases(self, name: str) -> Iterator[str]:
         pieces = [name]
         for terms, join in zip(self.parts, (*self.joins, ""), strict=True):
-            for term in terms:
-                phrase = next(term.phrases("")).strip()
-                pieces.append(phrase if isinstance(term, Exact | Same) else f"<{phrase}>")
+            for fixed, run in groupby(terms, key=lambda term: isinstance(term, Exact | Same)):
+                if fixed:
+                    pieces.append(quote(shlex.join(_fixed_values(run))))
+                else:
+                    pieces += (f"<{phrase.strip()}>" for term in run for phrase in term.phrases(""))
             pieces.append(join)
         yield " ".join(pieces).strip()
 
@@ -209,8 +231,8 @@ class Each(Condition):
         return all(map(self.item.covers, value.items))
 
     def phrases(self, name: str) -> Iterator[str]:
-        yield from self.count.phrases(f"number of {name}")
-        yield from self.item.phrases(f"{name}[]")
+        count = next(self.count.phrases("")).replace(" from", "")
+        yield f"{name} a list of{count} ({', '.join(self.item.phrases('item'))})"
 
 
 class Items(Condition):
@@ -225,7 +247,7 @@ class Items(Condition):
         return all(term.covers(item) for term, item in zip(self.items, value.items, strict=True))
 
     def phrases(self, name: str) -> Iterator[str]:
-        exact = [term.value for term in self.items if isinstance(term, Exact | Same)]
+        exact = _fixed_values(self.items)
         if len(exact) == len(self.items):
             yield f"{name} {quote(exact)}"
             return
@@ -239,6 +261,11 @@ class Fields(Condition):
     kind: Literal["fields"] = "fields"
     fields: dict[str, "Term"]
     others: bool = False
+
+    @cached_property
+    def labels(self) -> frozenset[tuple[str, Hashable]]:
+        """The exact fields as a set, which rules out most scopes in one comparison."""
+        return frozenset((name, term.key) for name, term in self.fields.items() if isinstance(term, Exact))
 
     def covers(self, value: Value) -> bool:
         given = value.fields

@@ -37,11 +37,7 @@ class Value:
     @cached_property
     def key(self) -> Hashable:
         """Equal for equal JSON: 1 is 1.0, but neither `true` nor `"1"`."""
-        if self.type == "object":
-            return self.type, tuple((name, value.key) for name, value in self.fields.items())
-        if self.type == "list":
-            return self.type, tuple(item.key for item in self.items)
-        return self.text if self.type == "text" else (self.type, self.raw)
+        return _key(self.raw)
 
     @cached_property
     def address(self) -> places.Address | None:
@@ -71,3 +67,21 @@ class Value:
     def normalised(self, place: Place) -> str | None:
         parsed = getattr(self, place)
         return None if parsed is None else str(parsed)
+
+    def is_larger_than(self, limit: int) -> bool:
+        """Whether it is made of more than this many values, found without visiting them all."""
+        values = [self.raw]
+        for raw in values:
+            if isinstance(raw, dict | list):
+                values += raw.values() if isinstance(raw, dict) else raw
+            if len(values) > limit:
+                return True
+        return False
+
+
+def _key(raw: Any) -> Hashable:
+    if isinstance(raw, dict):
+        return frozenset((name, _key(item)) for name, item in raw.items())
+    if isinstance(raw, list):
+        return "list", *map(_key, raw)
+    return raw if isinstance(raw, str) else (_TYPES[type(raw)], raw)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from engine.permit.scopes import ranges
@@ -66,12 +67,17 @@ class Widening:
             return True
         if family.kind == "any":
             return self.infer_any and self._never_repeats(index, members)
-        branches = {branch for row in members for branch in row.slots[index].families[family]}
-        if family.kind != "prefix":
-            return len(branches) >= DISTINCT_TO_WIDEN
-        keys = _keys(index, members)
-        return not _repeats(keys) and (
-            len(branches) >= DISTINCT_TO_WIDEN or _counts_up(family, index, members)
+        if family.kind == "prefix":
+            return self._shares_prefix(family, index, members)
+        return len(_branches(family, index, members)) >= DISTINCT_TO_WIDEN
+
+    def _shares_prefix(self, family: Family, index: int, members: list[Row]) -> bool:
+        """Names beside other labels may show that the prefix is a habit, once these differ right after it."""
+        if _repeats(_keys(index, members)) or len(_branches(family, index, members)) < 2:
+            return False
+        peers = [row for row in self.peers if family in row.slots[index].families]
+        return _fans_out(family, index, members) or (
+            len(members) < DISTINCT_TO_WIDEN and _fans_out(family, index, peers)
         )
 
     def _never_repeats(self, index: int, members: list[Row]) -> bool:
@@ -93,8 +99,9 @@ class Widening:
 def _in_range(slot: Slot, index: int, rows: list[Row]) -> list[Row]:
     column = [row.slots[index] for row in rows]
     points = [it.low for it in column] + [it.high for it in column if it.high != it.low]
-    near = ranges.cluster(sorted(points), around=slot.high)
-    # Below what was approved, a declared `up_to` reaches down to zero.
+    points.sort()
+    # A declared `up_to` reaches down to zero, so a small request belongs with the bulk of the approvals.
+    near = ranges.cluster(points, around=max(slot.high, median(points)) if slot.declared else slot.high)
     ends = [end for end in (slot.low, slot.high) if not (slot.declared and 0 <= end <= near[-1])]
     if not all(ranges.is_near(end, near) for end in ends):
         return []
@@ -110,11 +117,16 @@ def _repeats(keys: Sequence[Hashable]) -> bool:
     return len(set(keys)) < DISTINCT_SHARE * len(keys)
 
 
-def _counts_up(family: Family, index: int, members: list[Row]) -> bool:
-    """Dates and versions go on with digits, where a second branch is no other kind of thing."""
-    branches = Counter(branch for row in members for branch in row.slots[index].families[family])
-    if not all(str(branch).isdigit() for branch in branches):
+def _branches(family: Family, index: int, rows: list[Row]) -> Counter[Hashable]:
+    return Counter(branch for row in rows for branch in row.slots[index].families[family])
+
+
+def _fans_out(family: Family, index: int, rows: list[Row]) -> bool:
+    """Five different words must follow a prefix, so `web-dev-` and `web-qa-` never add up to `web-`."""
+    keys, branches = _keys(index, rows), _branches(family, index, rows)
+    if _repeats(keys) or len(set(keys)) < DISTINCT_TO_WIDEN:
         return False
-    return (
-        len(set(_keys(index, members))) >= DISTINCT_TO_WIDEN and branches.total() - max(branches.values()) > 1
-    )
+    # Dates and versions go on with digits, where another branch is no other kind of thing.
+    if all(str(branch).isdigit() for branch in branches):
+        return branches.total() - max(branches.values()) > 1
+    return len(branches) >= DISTINCT_TO_WIDEN

@@ -1,0 +1,82 @@
+"""What a param's name says about its value."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+COMMAND = _words("command cmd cmdline commandline shell bash exec argv arg entrypoint")
+CODE = _words(
+    "query q sql statement stmt code script expression expr filter where selector regex pattern program "
+    "snippet graphql jql promql cypher mutation eval js javascript python patch diff password secret token "
+    "credential"
+)
+# Payees, accounts and recipients.
+PARTY = _words(
+    "payee payer creditor account acct recipient beneficiary receiver iban bic swift routing wallet card "
+    "bank vendor supplier seller merchant contractor to cc bcc destination dest address phone mobile msisdn "
+    "user username login member assignee owner principal channel chat tenant"
+)
+ID = _words("id uuid guid number no nr pk sku ts reference ticket issue pr order invoice")
+HASH = _words("sha commit hash digest revision checksum etag")
+PATH = _words("path file filename filepath dir directory folder cwd workdir")
+# What is written to a file, which need not read as prose.
+DOCUMENT = _words("content html markdown")
+PROSE = _words(
+    "body text message msg subject title summary description comment note reason reply memo caption "
+    "headline answer explanation detail feedback remark justification rationale agenda changelog"
+)
+# Numbers that name a thing: nothing lies "between" port 80 and port 443.
+NOMINAL = _words("code port status mode version uid gid pid signal type role zip permission")
+
+_CARRIERS = _words("text body content string str line source")
+_COUNTING = _words("max min num n total count per limit")
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
+
+
+class Name(NamedTuple):
+    """`head` is the word that tells what it is, as a rule the last: `message_id` is an id, not a message."""
+
+    head: str = ""
+    names_party: bool = False
+    # `max_users`, `tickets` and `price_per_order` are amounts, whatever they count.
+    counts: bool = False
+
+    def child(self, name: str) -> "Name":
+        """`payee.id` names a payee as much as `payee_id` does."""
+        child = read_name(name)
+        return child._replace(names_party=True) if self.names_party else child
+
+
+@lru_cache(maxsize=4096)
+def read_name(name: str) -> Name:
+    written = [part for word in _WORD.findall(name) for part in _without_id(word.lower())] or [""]
+    words = [_singular(word) for word in written]
+    plural = words[-1] != written[-1] and words[-1] not in ("id", "number")
+    counts = plural or words == ["number"] or not _COUNTING.isdisjoint(words)
+    return Name(_head(words), not PARTY.isdisjoint(words), counts)
+
+
+def _without_id(word: str) -> list[str]:
+    stem = word.removesuffix("id")
+    return [stem, "id"] if stem != word and (stem in PARTY or stem in ID) else [word]
+
+
+def _singular(word: str) -> str:
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    if word.endswith("sses"):
+        return word[:-2]
+    return word if len(word) < 3 or word.endswith(("ss", "us")) else word.removesuffix("s")
+
+
+def _head(words: list[str]) -> str:
+    """`sql_text` is a query and `command_line` a command. `new_string` is a piece of a document."""
+    before, last = ["", *words][-2:]
+    if last in _CARRIERS and (before in CODE or before in COMMAND):
+        return before
+    return "content" if last in _CARRIERS and before in ("old", "new") else last
