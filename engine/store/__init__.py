@@ -1,0 +1,1 @@
+"""The database: models, migrations, the journal and due work."""

@@ -1,0 +1,41 @@
+"""Keeping stored rows in step with time and with the config."""
+
+from datetime import datetime, timedelta
+
+from tortoise import Model
+
+from engine.config.settings import DEFAULT_OWNER, Settings
+from engine.store.models import Account, Delivery, Evidence, Fact, Grant, Message, Receipt, Request, Token
+from engine.store.transactions import Tx
+
+TIDY = "tidy"
+RECEIPTS_KEPT = timedelta(days=7)
+_NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
+    (Account, "person"),
+    (Delivery, "recipient"),
+    (Evidence, "holder"),
+    (Grant, "holder"),
+    (Message, "recipient"),
+    (Request, "addressee"),
+    (Request, "holder"),
+    (Token, "subject"),
+)
+
+
+async def tidy(tx: Tx, _: str) -> datetime:
+    await Receipt.filter(at__lt=tx.now - RECEIPTS_KEPT).delete()
+    await Token.filter(expires_at__lt=tx.now).delete()
+    return tx.now + timedelta(hours=1)
+
+
+async def adopt_default_owner(tx: Tx, settings: Settings) -> None:
+    """When a first config gives the owner a name, their pairing, inbox and grants go with them."""
+    fact = await Fact.get_or_none(name="owner") or Fact(name="owner", value={"name": settings.owner})
+    if fact.value["name"] == DEFAULT_OWNER and DEFAULT_OWNER not in (*settings.users, *settings.rooms):
+        for model, column in _NAMES_A_PERSON:
+            await model.filter(**{column: DEFAULT_OWNER}).update(**{column: settings.owner})
+        for column in ("approvers", "told"):
+            await Request.filter(**{column: [DEFAULT_OWNER]}).update(**{column: [settings.owner]})
+        tx.journal("owner.named", settings.owner)
+    fact.value = {"name": settings.owner}
+    await fact.save()

@@ -1,0 +1,217 @@
+"""Every table. All times are UTC."""
+
+from typing import Any, Literal
+
+from tortoise import Model, fields
+
+from engine.config.permissions import Level
+from engine.config.values import Urgency
+from engine.store.fields import Json, Text
+
+Status = Literal["pending", "approved", "rejected", "forbidden", "expired", "withdrawn"]
+Outcome = Literal["queued", "running", "accepted", "succeeded", "failed", "unknown"]
+Kind = Literal["approval", "notification", "suggestion", "insight", "digest", "reply"]
+
+
+class Request(Model):
+    id: Text[str] = Text(primary_key=True)
+    created_at = fields.DatetimeField()
+    action: Text[str] = Text()
+    params: Json[dict[str, Any]] = Json()
+    summary: Text[str] = Text(default="")
+    urgency: Text[Urgency] = Text(default="medium")
+    extras: Json[list[dict[str, Any]]] = Json(default=list)
+    requester: Text[str] = Text()
+    # The person behind the requester and the key they used, if any: neither may wave it through.
+    asked_by: Text[str | None] = Text(null=True)
+    asked_with: Text[str | None] = Text(null=True)
+    addressee: Text[str] = Text()
+
+    level: Text[Level] = Text()
+    reason: Text[str] = Text()
+    source: Text[str] = Text()
+    # Whose grants apply, and whose evidence an answer becomes.
+    holder: Text[str] = Text()
+    approvers: Json[list[str]] = Json()
+    quorum = fields.IntField(default=1)
+    high_risk = fields.BooleanField(default=False)
+    offer: Json[dict[str, Any] | None] = Json(null=True)
+    grant_id: Text[str | None] = Text(null=True)
+
+    status: Text[Status] = Text()
+    told: Json[list[str]] = Json(default=list)
+    deliver_at = fields.DatetimeField(null=True)
+    expires_at = fields.DatetimeField(null=True)
+    confirming: Json[list[str]] = Json(default=list)
+    approvals: Json[list[str]] = Json(default=list)
+    settled_at = fields.DatetimeField(null=True)
+    answered_by: Text[str | None] = Text(null=True)
+    choice: Text[str | None] = Text(null=True)
+    comment: Text[str | None] = Text(null=True)
+    asked_params: Json[dict[str, Any] | None] = Json(null=True)
+    follow_up_id: Text[str | None] = Text(null=True)
+
+    outcome: Text[Outcome | None] = Text(null=True)
+    outcome_summary: Text[str] = Text(default="")
+    # While the outcome is still open: when to start, try again, or stop waiting for a report.
+    outcome_due_at = fields.DatetimeField(null=True)
+    result: Json[dict[str, Any] | None] = Json(null=True)
+    run = fields.IntField(default=1)
+    attempts = fields.IntField(default=0)
+
+    class Meta:
+        indexes = (("status", "id"), ("holder", "id"))
+
+
+class Evidence(Model):
+    """One answer by a person, as the gate learns from it."""
+
+    id: Text[str] = Text(primary_key=True)
+    at = fields.DatetimeField()
+    holder: Text[str] = Text()
+    requester: Text[str] = Text()
+    action: Text[str] = Text()
+    params: Json[dict[str, Any]] = Json()
+    approved = fields.BooleanField()
+    undone = fields.BooleanField(default=False)
+    request_id: Text[str] = Text()
+
+    class Meta:
+        indexes = (("holder", "requester", "action", "approved", "id"),)
+
+
+class Grant(Model):
+    id: Text[str] = Text(primary_key=True)
+    created_at = fields.DatetimeField()
+    holder: Text[str] = Text()
+    requester: Text[str] = Text()
+    action: Text[str] = Text()
+    scope: Json[dict[str, Any]] = Json()
+    level: Text[Level] = Text()
+    granted_by: Text[str] = Text()
+    record: Text[str] = Text(default="")
+    daily_cap = fields.IntField()
+    # Uses in the 24 hours from `day_began_at`.
+    uses_today = fields.IntField(default=0)
+    day_began_at = fields.DatetimeField(null=True)
+    uses = fields.IntField(default=0)
+    # Pushed back by each use, and brought forward by revoking.
+    ends_at = fields.DatetimeField()
+    until = fields.DatetimeField(null=True)
+    revoked_at = fields.DatetimeField(null=True)
+
+    class Meta:
+        table = "permission_grant"
+        indexes = (("holder", "requester", "action", "ends_at", "id"),)
+
+
+class Message(Model):
+    id: Text[str] = Text(primary_key=True)
+    created_at = fields.DatetimeField()
+    updated_at = fields.DatetimeField()
+    recipient: Text[str] = Text()
+    sender: Text[str] = Text(default="")
+    kind: Text[Kind] = Text()
+    urgency: Text[Urgency] = Text()
+    silent = fields.BooleanField(default=False)
+    key: Text[str | None] = Text(null=True, db_index=True)
+    card: Json[dict[str, Any]] = Json()
+    revision = fields.IntField(default=0)
+    # It waits for an answer.
+    open = fields.BooleanField(default=False)
+    state: Text[Literal["stored", "sending", "delivered", "dropped", "failed"]] = Text()
+    deliver_at = fields.DatetimeField(null=True)
+
+    class Meta:
+        indexes = (("recipient", "open", "id"), ("recipient", "state", "id"))
+
+
+class Delivery(Model):
+    """`waiting` means that the chat does not show the message as it now is: a send or an edit is owed."""
+
+    id: Text[str] = Text(primary_key=True)
+    message_id: Text[str] = Text(db_index=True)
+    recipient: Text[str] = Text()
+    channel: Text[str] = Text()
+    chat: Text[str] = Text()
+    state: Text[Literal["waiting", "sent", "cancelled", "failed"]] = Text(default="waiting")
+    priority = fields.IntField()
+    # The reference and fingerprint of each part in the chat. `reference` repeats the last, for look-ups.
+    shown: Json[list[list[str]]] = Json(default=list)
+    reference: Text[str | None] = Text(null=True, db_index=True)
+    max_parts = fields.IntField()
+    failures = fields.IntField(default=0)
+    failing_since = fields.DatetimeField(null=True)
+    error: Text[str] = Text(default="")
+
+    class Meta:
+        indexes = (("state", "channel", "chat", "priority", "id"),)
+
+
+class Chat(Model):
+    """What the outbox knows about one destination."""
+
+    id: Text[str] = Text(primary_key=True)
+    ready_at = fields.DatetimeField()
+    failures = fields.IntField(default=0)
+    error: Text[str] = Text(default="")
+    moved_to: Text[str | None] = Text(null=True)
+
+
+class Account(Model):
+    """A chat account that a person paired."""
+
+    id: Text[str] = Text(primary_key=True)
+    person: Text[str] = Text(db_index=True)
+    channel: Text[str] = Text()
+    address: Text[str] = Text()
+
+
+class Token(Model):
+    """The hash of a secret that Leeway handed out."""
+
+    hash: Text[str] = Text(primary_key=True)
+    purpose: Text[Literal["key", "sign_in", "session", "pairing"]] = Text()
+    subject: Text[str] = Text()
+    expires_at = fields.DatetimeField(null=True)
+
+
+class Receipt(Model):
+    """Proof that a call or chat event was handled, so that a repeat does nothing."""
+
+    id: Text[str] = Text(primary_key=True)
+    at = fields.DatetimeField(db_index=True)
+    fingerprint: Text[str] = Text(default="")
+    reply: Json[dict[str, Any] | None] = Json(null=True)
+
+
+class Fact(Model):
+    """A named value that belongs to the whole service."""
+
+    name: Text[str] = Text(primary_key=True)
+    value: Json[dict[str, Any]] = Json()
+
+
+class Entry(Model):
+    """The journal. An entry names its subject and holds none of the subject's text."""
+
+    id = fields.BigIntField(primary_key=True)
+    at = fields.DatetimeField()
+    event: Text[str] = Text()
+    subject: Text[str] = Text(db_index=True)
+    actor: Text[str] = Text(default="")
+    detail: Json[dict[str, Any]] = Json()
+
+    class Meta:
+        table = "journal"
+
+
+class Work(Model):
+    """A promise to look at one subject at a time. While it is leased, `due_at` is when the lease ends."""
+
+    id: Text[str] = Text(primary_key=True)
+    kind: Text[str] = Text()
+    due_at = fields.DatetimeField(db_index=True)
+    lease: Text[str | None] = Text(null=True)
+    # A time asked for during the lease.
+    again_at = fields.DatetimeField(null=True)

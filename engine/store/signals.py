@@ -1,0 +1,53 @@
+"""Wake-ups. A signal carries no data: whoever hears one reads the database."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+
+class Listener:
+    def __init__(self) -> None:
+        self._heard = asyncio.Event()
+
+    def wake(self) -> None:
+        self._heard.set()
+
+    async def wait(self, seconds: float) -> bool:
+        """Whether a signal came, now or since the last wait."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._heard.wait()
+        heard = self._heard.is_set()
+        self._heard.clear()
+        return heard
+
+
+class Signals:
+    def __init__(self) -> None:
+        self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
+        self.closing = False
+
+    @contextmanager
+    def listen(self, *topics: str) -> Iterator[Listener]:
+        """Listen first and read second, so that a change between the two is not missed."""
+        listener = Listener()
+        for topic in topics:
+            self._listeners[topic].add(listener)
+        try:
+            yield listener
+        finally:
+            for topic in set(topics):
+                self._listeners[topic].discard(listener)
+                if not self._listeners[topic]:
+                    del self._listeners[topic]
+
+    def send(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for listener in self._listeners.get(topic, ()):
+                listener.wake()
+
+    def close(self) -> None:
+        """Release everyone who is waiting, so that the service can stop."""
+        self.closing = True
+        self.send(self._listeners)

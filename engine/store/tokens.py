@@ -1,0 +1,61 @@
+"""Secrets that Leeway hands out. Only their hashes are kept."""
+
+import hashlib
+import hmac
+import secrets
+from datetime import datetime, timedelta
+from typing import Literal
+
+from engine.store.models import Fact, Token
+from engine.store.transactions import Tx
+
+Purpose = Literal["key", "sign_in", "session", "pairing"]
+
+LIFETIMES = {
+    "sign_in": timedelta(minutes=10),
+    "pairing": timedelta(minutes=10),
+    "session": timedelta(days=30),
+}
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+async def issue(tx: Tx, purpose: Purpose, subject: str) -> str:
+    secret = ("lw_" if purpose == "key" else "") + secrets.token_hex(20)
+    expires_at = tx.now + LIFETIMES[purpose] if purpose in LIFETIMES else None
+    await Token.create(hash=digest(secret), purpose=purpose, subject=subject, expires_at=expires_at)
+    tx.journal(f"{purpose}.issued", subject)
+    return secret
+
+
+async def subject_of(purpose: Purpose, secret: str, now: datetime) -> str | None:
+    token = await Token.get_or_none(hash=digest(secret), purpose=purpose)
+    return token.subject if token and (token.expires_at is None or now < token.expires_at) else None
+
+
+async def redeem(tx: Tx, purpose: Purpose, secret: str) -> str | None:
+    """Whose secret this was. It never works again."""
+    subject = await subject_of(purpose, secret, tx.now)
+    await Token.filter(hash=digest(secret), purpose=purpose).delete()
+    return subject
+
+
+class Signer:
+    """Vouches for text with a key that this database alone holds."""
+
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    @classmethod
+    async def load(cls, tx: Tx) -> "Signer":
+        fact = await Fact.get_or_none(name="signing_key")
+        fact = fact or await Fact.create(name="signing_key", value={"hex": secrets.token_hex(32)})
+        return cls(bytes.fromhex(fact.value["hex"]))
+
+    def sign(self, *words: str) -> str:
+        return hmac.new(self._key, repr(words).encode(errors="replace"), "sha256").hexdigest()[:40]
+
+    def verify(self, signature: str, *words: str) -> bool:
+        return hmac.compare_digest(signature.encode(errors="replace"), self.sign(*words).encode())
