@@ -14,7 +14,11 @@ class NotFound(LeewayError):
 
 
 class NotAllowed(LeewayError):
-    """The caller may not do this."""
+    """The caller may not do this. The attempt is journalled, under `subject` if there is one."""
+
+    def __init__(self, message: str, subject: str = "") -> None:
+        super().__init__(message)
+        self.subject = subject
 
 
 class Conflict(LeewayError):

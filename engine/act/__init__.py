@@ -1,0 +1,1 @@
+"""Requests, from asking to outcome."""

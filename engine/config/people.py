@@ -1,24 +1,19 @@
 """People, rooms and keys, and how each likes to be reached."""
 
 import re
-from datetime import time
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from engine.config.values import (
     Keyword,
-    Listed,
     Name,
     Names,
     Secret,
     Section,
-    TimeOfDay,
-    Urgency,
-    Zone,
-    keyword,
 )
 
+DEFAULT_KEY_RATE = 5000
 INBOX = "desktop"
 PUSH_CHANNELS = ("telegram",)
 
@@ -53,4 +48,4 @@ class ApiKey(Section):
     key: Secret
     users: Names = ()
     acts_as: str | None = None
-    per_second: float = Field(5000, gt=0)
+    per_second: float = Field(DEFAULT_KEY_RATE, gt=0)

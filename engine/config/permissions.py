@@ -9,7 +9,9 @@ from engine.config.conditions import RequestCondition
 from engine.config.values import Duration, Keyword, Misplaced, Names, Section
 
 Level = Annotated[Literal["autonomous", "notify", "needs_approval", "forbidden"], Keyword]
-ScopeKind = Annotated[Literal["exact", "range", "up_to", "domain", "host", "folder", "command", "any"], Keyword]
+ScopeKind = Annotated[
+    Literal["exact", "range", "up_to", "domain", "host", "folder", "command", "any"], Keyword
+]
 
 
 class Approval(Section):

@@ -51,7 +51,9 @@ class Settings(Section):
     def _database(cls, url: str) -> str:
         scheme, _, rest = url.partition("://")
         if scheme not in ("sqlite", "postgres", "postgresql") or not rest or rest.startswith(":memory:"):
-            raise ValueError("Use sqlite://leeway.db, sqlite:///full/path.db or postgres://user:pw@host/name.")
+            raise ValueError(
+                "Use sqlite://leeway.db, sqlite:///full/path.db or postgres://user:pw@host/name."
+            )
         return url
 
     @model_validator(mode="after")

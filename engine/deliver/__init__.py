@@ -1,0 +1,1 @@
+"""Getting a message to a person: who is where, routing, and the outbox."""

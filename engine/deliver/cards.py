@@ -62,3 +62,5 @@ class Card(_Piece):
     tone: Tone = "plain"
     # Names what the card is about. Updating that key changes every copy.
     key: str = ""
+    # Names a screen, such as a list with pages. A tap that leads to the same view redraws it in place.
+    view: str = ""

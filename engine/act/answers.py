@@ -1,0 +1,144 @@
+"""A person's answer to a request. The first one wins."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from engine.act.actions import Actions
+from engine.act.asks import Actor, Ask, check_params
+from engine.act.cards import editable, options, status_of
+from engine.act.requests import Requests, proposal_of, trust_of
+from engine.errors import Conflict, Invalid, NotAllowed
+from engine.permit.evidence import Record
+from engine.permit.gate import Gate, Offer
+from engine.store.models import Request
+from engine.store.transactions import Tx
+from engine.text import listing
+
+# The same for a request that does not exist, so that a stranger learns nothing.
+NOT_YOURS = "This is not yours to answer."
+
+
+async def answerable(request_id: str, actor: Actor) -> Request:
+    """The request, if this actor is one of those who decide it."""
+    request = await Request.get_or_none(id=request_id)
+    if not request or actor.person not in request.approvers:
+        raise NotAllowed(NOT_YOURS, subject=request.id if request else "")
+    if actor.key and actor.key == request.asked_with:
+        raise NotAllowed("A key cannot answer its own request.", subject=request.id)
+    return request
+
+
+async def awaiting(tx: Tx, request_id: str, actor: Actor) -> Request:
+    request = await answerable(request_id, actor)
+    if request.status != "pending":
+        raise Conflict(f"Too late. {status_of(request).splitlines()[0]}")
+    if request.expires_at and request.expires_at <= tx.now:
+        raise Conflict("Too late. This request has expired, and nothing was done.")
+    return request
+
+
+class Answers:
+    def __init__(self, requests: Requests, gate: Gate, record: Record, actions: Actions) -> None:
+        self._requests, self._gate, self._record, self._actions = requests, gate, record, actions
+
+    async def answer(
+        self,
+        tx: Tx,
+        request_id: str,
+        actor: Actor,
+        choice: str,
+        *,
+        changes: dict[str, Any] | None = None,
+        comment: str | None = None,
+    ) -> Request:
+        request = await awaiting(tx, request_id, actor)
+        if not await self._requests.still_allowed(tx, request):
+            return request
+        _check_choice(request, choice, changes)
+        request.comment = (comment or "").strip() or request.comment
+        if choice == "reject":
+            await self._decide(tx, request, actor, choice)
+        elif self._count(tx, request, actor, choice):
+            await self._edit(tx, request, changes or {})
+            await self._decide(tx, request, actor, choice)
+        else:
+            await self._requests.publish(tx, request)
+        return request
+
+    def _count(self, tx: Tx, request: Request, actor: Actor, choice: str) -> bool:
+        """Take one person's yes, and say whether that is enough."""
+        person = actor.name
+        if request.quorum > 1 and person == request.asked_by:
+            raise NotAllowed("You asked for this, so others must approve it.", subject=request.id)
+        if person in request.approvals:
+            raise Conflict("You have approved this already. It is waiting for the others.")
+        if request.high_risk and (choice != "confirm" or person not in request.confirming):
+            request.confirming = sorted({*request.confirming, person})
+            return False
+        request.confirming = [other for other in request.confirming if other != person]
+        request.approvals = [*(other for other in request.approvals if other in request.approvers), person]
+        if len(request.approvals) < request.quorum:
+            tx.journal("request.seconded", request.id, person)
+        return len(request.approvals) >= request.quorum
+
+    async def _edit(self, tx: Tx, request: Request, changes: dict[str, Any]) -> None:
+        params = _merged(request.params, changes)
+        if json.dumps(params, sort_keys=True) == json.dumps(request.params, sort_keys=True):
+            return
+        if not editable(request):
+            raise Invalid("This request cannot be edited. Reject it, and have it asked again.")
+        verdict = await self._gate.review(tx, replace(proposal_of(request), params=params))
+        if verdict.level == "forbidden":
+            raise NotAllowed(f"With those values it is forbidden. {verdict.reason}", subject=request.id)
+        was = await self._gate.review(tx, proposal_of(request))
+        if (verdict.approvers, verdict.quorum, verdict.high_risk) != (was.approvers, 1, False):
+            raise NotAllowed("With those values it needs more than your approval.", subject=request.id)
+        self._actions.check(request.action, params)
+        await self._record.add(tx, trust_of(request), request.id, request.params, approved=False)
+        request.asked_params, request.params = request.params, params
+
+    async def _decide(self, tx: Tx, request: Request, actor: Actor, choice: str) -> None:
+        approved = choice != "reject"
+        request.answered_by, request.choice = actor.name, choice
+        await self._record.add(tx, trust_of(request), request.id, request.params, approved=approved)
+        if choice == "always":
+            offer = Offer.model_validate(request.offer)
+            request.grant_id = (await self._gate.accept(tx, trust_of(request), offer, by=actor.name)).id
+        if extra := next((extra for extra in request.extras if extra["id"] == choice), None):
+            request.follow_up_id = (await self._follow_up(tx, request, extra, actor)).id
+        await self._requests.settle(tx, request, "approved" if approved else "rejected", actor.name)
+
+    async def _follow_up(self, tx: Tx, request: Request, extra: dict[str, Any], actor: Actor) -> Request:
+        ask = Ask(
+            action=extra["action"],
+            params=extra["params"],
+            summary=extra["label"],
+            user=request.addressee,
+            urgency=request.urgency,
+        )
+        by = Actor(request.asked_by, request.asked_with)
+        follow_up = await self._requests.ask(tx, ask, request.requester, by, consent=actor)
+        if follow_up.status != "pending":
+            await self._requests.report(tx, follow_up, actor.name)
+        return follow_up
+
+
+def _check_choice(request: Request, choice: str, changes: dict[str, Any] | None) -> None:
+    offered = [choice for choice, _, _ in options(request)]
+    if choice not in (*offered, "approve"):
+        raise Invalid(f"That choice is not on offer. Choose {listing(offered, 'or')}.")
+    if changes is not None and choice not in ("approve", "edit"):
+        raise Invalid("Params can be changed only with approve or edit.")
+    if changes is None and choice == "edit":
+        raise Invalid("Give the params to change.")
+
+
+def _merged(params: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Named params are replaced, null removes one, and the rest stay."""
+    merged = {**params, **changes}
+    kept = {name: value for name, value in merged.items() if value is not None or params.get(name, 0) is None}
+    try:
+        return check_params(kept)
+    except ValueError as error:
+        raise Invalid(str(error)) from None

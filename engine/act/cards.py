@@ -1,0 +1,179 @@
+"""A request as a person sees it. The card is a pure function of the stored request."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from engine.deliver.cards import Card, Choice, Field, Form, Tone
+from engine.store.models import Request
+from engine.text import cut, listing, one_line, show
+
+Style = Literal["plain", "yes", "no"]
+
+_OUTCOMES = {
+    "queued": "Running…",
+    "running": "Running…",
+    "accepted": "Started; waiting to hear how it went.",
+    "succeeded": "Done",
+    "failed": "Failed",
+    "unknown": "It may or may not have happened",
+}
+
+
+def options(request: Request) -> list[tuple[str, str, Style]]:
+    """The answers that a request can take now: id, label and style."""
+    if request.status != "pending":
+        return []
+    found: list[tuple[str, str, Style]] = [("approve", "Approve", "yes"), ("reject", "Reject", "no")]
+    if request.confirming:
+        found[0] = ("confirm", "Yes, I am sure", "yes")
+    if request.params and editable(request):
+        found.append(("edit", "Edit", "plain"))
+    if request.offer:
+        found.append(("always", "Always", "plain"))
+    if editable(request):
+        found += [(extra["id"], extra["label"], "plain") for extra in request.extras]
+    return found
+
+
+def editable(request: Request) -> bool:
+    """Several approvers, or a second look, must all be about the same thing."""
+    return request.quorum == 1 and not request.high_risk
+
+
+def fields_of(params: dict[str, Any], prefix: str = "") -> Iterator[Field]:
+    for name, value in params.items():
+        text = show(value)
+        if isinstance(value, dict | list) and len(text) > 60:
+            # Indenting deep nests would multiply their size.
+            pretty = json.dumps(value, ensure_ascii=False, indent=2)
+            text = pretty if len(pretty) < 4 * len(text) else text
+        yield Field(name=prefix + _label(name), value=text)
+
+
+def _label(name: str) -> str:
+    return name if name and name.isprintable() and ":" not in name else json.dumps(name, ensure_ascii=False)
+
+
+def request_card(request: Request) -> Card:
+    fields = list(fields_of(request.params))
+    for extra in request.extras:
+        if request.status == "pending" and editable(request):
+            fields.append(Field(name=f"“{extra['label']}” also runs", value=extra["action"]))
+            fields += fields_of(extra["params"], prefix="… with ")
+    return Card(
+        key=request.id,
+        title=title_of(request),
+        body=request.summary,
+        fields=tuple(fields),
+        notes=tuple(_notes(request)),
+        status=cut(status_of(request), 900),
+        choices=tuple(_choices(request)),
+        tone=tone_of(request),
+    )
+
+
+def title_of(request: Request) -> str:
+    return f"{request.action} · {request.requester}"
+
+
+def _choices(request: Request) -> Iterator[Choice]:
+    for choice, label, style in options(request):
+        yield Choice(id=f"answer:{request.id}:{choice}", label=label, style=style)
+    if request.status == "pending":
+        yield Choice(id=f"answer:{request.id}:comment", label="Reject with comment")
+    if request.outcome == "unknown":
+        yield Choice(id=f"outcome:{request.id}:succeeded", label="It worked")
+        yield Choice(id=f"outcome:{request.id}:failed", label="It did not")
+        yield Choice(id=f"outcome:{request.id}:again{request.run}", label="Run it again")
+
+
+def _notes(request: Request) -> Iterator[str]:
+    if request.source != "default" and request.level == "needs_approval":
+        yield request.reason
+    if request.status == "pending" and request.offer:
+        yield request.offer["text"]
+
+
+def status_of(request: Request) -> str:
+    lines = [_decision(request)]
+    if request.comment:
+        lines.append(f"“{one_line(request.comment, 200)}”")
+    if request.outcome:
+        said = one_line(request.outcome_summary, 300)
+        heading = _OUTCOMES[request.outcome]
+        lines.append(heading if heading[-1] in ".…" else f"{heading}: {said}" if said else f"{heading}.")
+    return "\n".join(line for line in lines if line)
+
+
+def _decision(request: Request) -> str:
+    match request.status:
+        case "pending":
+            return _progress(request)
+        case "approved" if request.approvals:
+            return f"Approved by {listing(request.approvals)}{_manner(request)}."
+        case "approved":
+            return f"Allowed without asking. {request.reason}"
+        case "rejected":
+            return f"Rejected by {request.answered_by}."
+        case "forbidden":
+            return f"Forbidden. {request.reason}"
+        case "expired":
+            return "Expired with no answer. Nothing was done."
+        case "withdrawn":
+            return f"Withdrawn by {request.requester}. Nothing was done."
+
+
+def _progress(request: Request) -> str:
+    lines = []
+    if request.approvals:
+        lines.append(
+            f"Approved by {listing(request.approvals)}: {len(request.approvals)} of {request.quorum}."
+        )
+    if len(set(request.approvers) - {request.asked_by}) < request.quorum > 1:
+        lines.append(f"{request.asked_by} asked and so cannot approve, which leaves too few approvers.")
+    if request.confirming:
+        lines.append(
+            f"{listing(request.confirming)}: this may not be reversible. Read each value above once more, "
+            f"then confirm that {request.requester} may run {request.action} with exactly those."
+        )
+    return "\n".join(lines)
+
+
+def _manner(request: Request) -> str:
+    if request.asked_params is not None:
+        before, after = request.asked_params, request.params
+        changed = [name for name in {**before, **after} if show(before.get(name)) != show(after.get(name))]
+        return f", who changed {one_line(listing(changed), 100)}"
+    if request.choice == "always":
+        return ", now and from now on"
+    return next(
+        (f" with “{extra['label']}”" for extra in request.extras if extra["id"] == request.choice), ""
+    )
+
+
+def tone_of(request: Request) -> Tone:
+    if request.status == "pending":
+        return "urgent" if request.urgency == "critical" or request.high_risk else "asking"
+    if request.outcome in ("failed", "unknown") or request.status in ("rejected", "forbidden"):
+        return "bad"
+    return "good" if request.status == "approved" else "closed"
+
+
+def edit_card(request: Request) -> Card:
+    fields = tuple(Field(name=name, value=show(value)) for name, value in request.params.items())
+    example = f"{fields[0].name}={one_line(fields[0].value, 30)}"
+    return Card(
+        title=f"Edit {request.action}",
+        body=f"Give each value to change on its own line, like {example}\nThat approves it, with your changes.",
+        form=Form(choice=f"answer:{request.id}:edit", submit="Approve as edited", fields=fields),
+    )
+
+
+def comment_card(request: Request) -> Card:
+    field = Field(name="comment", value="")
+    return Card(
+        title=f"Reject {request.action}",
+        body=f"Say why. That rejects it, and {request.requester} gets your words.",
+        form=Form(choice=f"answer:{request.id}:comment", submit="Reject", fields=(field,), prose=True),
+    )

@@ -1,0 +1,203 @@
+"""The life of a request up to the moment it is settled."""
+
+from datetime import datetime, timedelta
+
+from engine.act.actions import Actions
+from engine.act.asks import Actor, Ask
+from engine.act.cards import request_card
+from engine.config.values import Urgency
+from engine.deliver.directory import Directory
+from engine.deliver.messages import Messages
+from engine.errors import Conflict
+from engine.permit.evidence import Trust
+from engine.permit.gate import Gate
+from engine.permit.verdicts import Proposal, Verdict
+from engine.store.fields import new_id
+from engine.store.models import Message, Request, Status
+from engine.store.transactions import Tx
+
+EXPIRE, RUN = "expire", "run"
+DEFAULT_EXPIRY = timedelta(hours=24)
+
+
+def proposal_of(request: Request) -> Proposal:
+    return Proposal(request.action, request.params, request.requester, request.addressee)
+
+
+def trust_of(request: Request) -> Trust:
+    return Trust(request.holder, request.requester, request.action)
+
+
+class Requests:
+    def __init__(self, gate: Gate, actions: Actions, directory: Directory, messages: Messages) -> None:
+        self._gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
+
+    async def ask(
+        self, tx: Tx, ask: Ask, requester: str, by: Actor, *, consent: Actor | None = None
+    ) -> Request:
+        """Put a request to the gate. `consent` is a person who has seen these params and already said yes."""
+        request = _draft(tx, ask, requester, by, ask.user or self._directory.owner)
+        ruling = await self._gate.judge(tx, proposal_of(request))
+        self.apply(request, ruling.verdict)
+        if request.level != "forbidden":
+            self._actions.check(ask.action, ask.params)
+            for extra in ask.choices:
+                self._actions.check(extra.action, extra.params)
+        request.grant_id = ruling.grant.id if ruling.grant else None
+        request.offer = ruling.offer.model_dump() if ruling.offer else None
+        tx.journal("request.made", request.id, requester, action=request.action, **_ruling_of(request))
+        if request.level == "forbidden":
+            await self.settle(tx, request, "forbidden")
+        elif request.level != "needs_approval":
+            await self.settle(tx, request, "approved")
+            if request.level == "notify" and not consent:
+                await self.report(tx, request, request.holder)
+        elif (
+            consent and consent.person in request.approvers and request.quorum == 1 and not request.high_risk
+        ):
+            request.approvals, request.answered_by, request.choice = [consent.name], consent.name, "approve"
+            await self.settle(tx, request, "approved", consent.name)
+        else:
+            await self._put_to_people(tx, request)
+        return request
+
+    def apply(self, request: Request, verdict: Verdict) -> None:
+        request.level, request.source, request.reason = verdict.level, verdict.source, verdict.reason
+        self._assign(request, verdict)
+
+    def _assign(self, request: Request, verdict: Verdict) -> None:
+        request.holder, request.quorum, request.high_risk = verdict.holder, verdict.quorum, verdict.high_risk
+        request.approvers = list(verdict.approvers or self._directory.members(request.addressee))
+
+    async def report(self, tx: Tx, request: Request, recipient: str, *, trouble: bool = False) -> None:
+        """Tell someone about a request that is settled: quietly, unless it went wrong."""
+        urgency: Urgency = "critical" if request.urgency == "critical" else "high"
+        await self._messages.post(
+            tx,
+            recipient,
+            request_card(request),
+            urgency=urgency if trouble else "medium",
+            sender=request.requester,
+            silent=not trouble,
+        )
+
+    async def _put_to_people(self, tx: Tx, request: Request) -> None:
+        if request.expires_at:
+            tx.schedule(EXPIRE, request.id, request.expires_at)
+        await request.save()
+        await self._tell(tx, request)
+
+    async def _tell(self, tx: Tx, request: Request) -> None:
+        """Send the card to whoever should have it and does not."""
+        room = [request.addressee] if self._directory.is_room(request.addressee) else []
+        in_room = self._directory.members(request.addressee) if room else ()
+        people = [person for person in request.approvers if person not in in_room]
+        for recipient in (name for name in (*room, *people) if name not in request.told):
+            request.told = [*request.told, recipient]
+            message = await self._messages.post(
+                tx,
+                recipient,
+                request_card(request),
+                kind="approval",
+                urgency=request.urgency,
+                sender=request.requester,
+            )
+            request.deliver_at = request.deliver_at or message.deliver_at
+            if message.state == "delivered":
+                _start_clock(tx, request)
+        await request.save()
+
+    async def seen(self, tx: Tx, message: Message) -> None:
+        """The default expiry runs from the first delivery, so that an outage cannot use it up."""
+        if message.kind == "approval" and (
+            request := await Request.get_or_none(id=message.key, expires_at=None)
+        ):
+            _start_clock(tx, request)
+            await request.save(update_fields=["expires_at"])
+
+    async def settle(self, tx: Tx, request: Request, status: Status, actor: str = "") -> None:
+        request.status, request.settled_at, request.confirming = status, tx.now, []
+        runs = status == "approved" and request.action in self._actions.runnable
+        request.outcome = "queued" if runs else None
+        if runs:
+            tx.schedule(RUN, request.id)
+        tx.journal(f"request.{status}", request.id, actor, choice=request.choice)
+        await self.publish(tx, request)
+
+    async def publish(self, tx: Tx, request: Request) -> None:
+        """Save a change, and pass it on to every card and every caller who is waiting."""
+        has_cards = request._saved_in_db
+        await request.save()
+        tx.signal(request.id)
+        if has_cards:
+            closing, lazily = request.status != "pending", request.status == "expired"
+            await self._messages.update(tx, request_card(request), closing=closing, lazily=lazily)
+
+    async def withdraw(self, tx: Tx, request_id: str) -> Request:
+        request = await Request.get(id=request_id)
+        if request.status == "pending" or (request.outcome == "queued" and not request.attempts):
+            await self.settle(tx, request, "withdrawn", request.requester)
+        elif request.status != "withdrawn":
+            raise Conflict(f"This request is {request.status}, and it is too late to withdraw it.")
+        return request
+
+    async def expire(self, tx: Tx, request_id: str) -> datetime | None:
+        request = await Request.get_or_none(id=request_id, status="pending")
+        if not request or not request.expires_at or request.expires_at > tx.now:
+            return request.expires_at if request else None
+        await self.settle(tx, request, "expired")
+        return None
+
+    async def still_allowed(self, tx: Tx, request: Request) -> bool:
+        """Settles it as forbidden if the config has come to forbid it."""
+        verdict = await self._gate.review(tx, proposal_of(request))
+        if verdict.level == "forbidden":
+            self.apply(request, verdict)
+            await self.settle(tx, request, "forbidden")
+        elif request.status == "pending":
+            self._assign(request, verdict)
+            request.offer = request.offer if verdict.learnable else None
+        return verdict.level != "forbidden"
+
+    async def review_pending(self, tx: Tx) -> None:
+        """After a restart the config may name other approvers, or forbid what is waiting."""
+        for request in await Request.filter(status="pending"):
+            before = (request.approvers, request.quorum, request.high_risk, request.offer)
+            if request.addressee not in self._directory.names:
+                request.addressee = self._directory.owner
+            allowed = await self.still_allowed(tx, request)
+            if allowed and before != (request.approvers, request.quorum, request.high_risk, request.offer):
+                await self.publish(tx, request)
+                await self._tell(tx, request)
+
+
+def _start_clock(tx: Tx, request: Request) -> None:
+    request.expires_at = request.expires_at or tx.now + DEFAULT_EXPIRY
+    tx.schedule(EXPIRE, request.id, request.expires_at)
+
+
+def _ruling_of(request: Request) -> dict[str, str]:
+    return {"level": request.level, "source": request.source, "reason": request.reason}
+
+
+def _draft(tx: Tx, ask: Ask, requester: str, by: Actor, addressee: str) -> Request:
+    return Request(
+        id=new_id("req"),
+        created_at=tx.now,
+        action=ask.action,
+        params=ask.params,
+        summary=ask.summary or "",
+        urgency=ask.urgency,
+        extras=[extra.model_dump() for extra in ask.choices],
+        requester=requester,
+        asked_by=by.person,
+        asked_with=by.key,
+        addressee=addressee,
+        expires_at=tx.now + ask.expires_in if ask.expires_in else None,
+        status="pending",
+        level="needs_approval",
+        source="",
+        reason="",
+        holder=addressee,
+        approvers=[],
+    )

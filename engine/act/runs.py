@@ -1,0 +1,120 @@
+"""Running an approved action at most once, and recording how it went."""
+
+from datetime import datetime, timedelta
+
+from engine.act.actions import Actions
+from engine.act.answers import answerable
+from engine.act.asks import Actor
+from engine.act.executors import Executors
+from engine.act.executors.calls import Call, Result
+from engine.act.requests import RUN, Requests
+from engine.errors import Conflict
+from engine.store.database import Store
+from engine.store.models import Outcome, Request
+from engine.store.tokens import Signer
+from engine.store.transactions import Tx
+from engine.text import cut
+
+MOST_ATTEMPTS = 5
+LONGEST_SUMMARY = 4000
+OPEN = ("running", "accepted", "unknown")
+
+
+class Runs:
+    def __init__(
+        self, store: Store, requests: Requests, actions: Actions, executors: Executors, signer: Signer
+    ) -> None:
+        self._store, self._requests, self._actions = store, requests, actions
+        self._executors, self._signer = executors, signer
+
+    async def run(self, request_id: str) -> datetime | None:
+        """The due-work handler. `running` is on disk before anything is done, so a crash cannot repeat it."""
+        request = await self._store.write(self._begin, request_id)
+        if not isinstance(request, Request):
+            return request
+        executor = self._actions.runnable[request.action].executor
+        assert executor
+        key = request.id if request.run == 1 else f"{request.id}-{request.run}"
+        call = Call(request.id, request.action, request.params, key, self._signer.sign("outcome", request.id))
+        result = await self._executors.run(executor, call)
+        return await self._store.write(self._finish, request_id, request.run, result)
+
+    def may_report(self, request_id: str, token: str) -> bool:
+        return self._signer.verify(token, "outcome", request_id)
+
+    async def _begin(self, tx: Tx, request_id: str) -> Request | datetime | None:
+        request = await Request.get(id=request_id)
+        if request.outcome == "running":
+            cut_off = Result("unknown", "Leeway stopped while it was running.", transient=True)
+            return await self._conclude(tx, request, cut_off)
+        if request.outcome not in ("queued", "accepted"):
+            return None
+        if request.outcome_due_at and request.outcome_due_at > tx.now:
+            return request.outcome_due_at
+        if request.outcome == "accepted":
+            return await self._conclude(
+                tx, request, Result("unknown", "It started, but no outcome was reported.")
+            )
+        if request.action not in self._actions.runnable:
+            return await self._conclude(
+                tx, request, Result("failed", "The config no longer says how to run it.")
+            )
+        if not await self._requests.still_allowed(tx, request):
+            return None
+        request.outcome, request.attempts = "running", request.attempts + 1
+        await request.save(update_fields=["outcome", "attempts"])
+        tx.journal("run.started", request.id, attempt=request.attempts)
+        return request
+
+    async def _finish(self, tx: Tx, request_id: str, run: int, result: Result) -> datetime | None:
+        request = await Request.get(id=request_id)
+        # A service that replies 202 may report the outcome before its reply is recorded.
+        if request.run != run or request.outcome not in OPEN:
+            return None
+        return await self._conclude(tx, request, result)
+
+    async def _conclude(self, tx: Tx, request: Request, result: Result, actor: str = "") -> datetime | None:
+        action = self._actions.runnable.get(request.action)
+        request.outcome, request.outcome_due_at = result.state, None
+        request.outcome_summary = cut(result.summary, LONGEST_SUMMARY)
+        request.result = request.result if result.data is None else {"data": result.data}
+        if action and result.state == "accepted":
+            request.outcome_due_at = tx.now + action.report_within
+        elif action and action.idempotent and result.transient and request.attempts < MOST_ATTEMPTS:
+            request.outcome = "queued"
+            request.outcome_due_at = tx.now + timedelta(seconds=4 ** (request.attempts - 1))
+        tx.journal(f"run.{result.state}", request.id, actor)
+        await self._requests.publish(tx, request)
+        if request.outcome in ("failed", "unknown") and actor not in request.approvers:
+            # Editing a card notifies nobody, and this is news.
+            await self._requests.report(tx, request, request.holder, trouble=True)
+        return request.outcome_due_at
+
+    async def report(self, tx: Tx, request_id: str, reporter: str, *, ok: bool, summary: str) -> Request:
+        """How it went, from the requester or from a service that replied 202."""
+        request = await Request.get(id=request_id)
+        state: Outcome = "succeeded" if ok else "failed"
+        if request.status != "approved":
+            raise Conflict(f"This request is {request.status}, so it has no outcome.")
+        if request.outcome == "queued" or (request.outcome == "running" and reporter == request.requester):
+            raise Conflict("Leeway runs this action itself, and has not finished.")
+        if request.outcome not in (None, *OPEN, state):
+            raise Conflict(f"This request has already {request.outcome}.")
+        if request.outcome != state:
+            await self._conclude(tx, request, Result("succeeded" if ok else "failed", summary), reporter)
+        return request
+
+    async def resolve(self, tx: Tx, request_id: str, actor: Actor, finding: str) -> Request:
+        """A person says what became of a run whose outcome is unknown, or has it run again."""
+        request = await answerable(request_id, actor)
+        if request.outcome != "unknown" or finding not in ("succeeded", "failed", f"again{request.run}"):
+            raise Conflict("That has been dealt with already.")
+        if finding.startswith("again"):
+            request.outcome, request.run, request.attempts = "queued", request.run + 1, 0
+            tx.journal("run.repeated", request.id, actor.name)
+            tx.schedule(RUN, request.id)
+            await self._requests.publish(tx, request)
+        else:
+            result = Result("succeeded" if finding == "succeeded" else "failed", f"{actor.name} checked.")
+            await self._conclude(tx, request, result, actor.name)
+        return request

@@ -1,0 +1,64 @@
+"""Putting rows in the outbox, and taking them out."""
+
+from collections.abc import Collection
+
+from engine.errors import NotAllowed
+from engine.store.fields import new_id
+from engine.store.models import Delivery, Message
+from engine.store.transactions import FIRST, Tx
+
+CRITICAL, AWAITED, IMPORTANT, ORDINARY, IDLE = range(5)
+PARTS_AT_A_TIME = 3
+
+
+def priority_of(message: Message) -> int:
+    if message.urgency == "critical":
+        return CRITICAL
+    if message.kind == "reply":
+        return AWAITED
+    return IMPORTANT if message.urgency == "high" or message.kind == "approval" else ORDINARY
+
+
+def sending(channel: str) -> str:
+    """The kind of due work that serves a channel. Its subjects are chats."""
+    return f"send.{channel}"
+
+
+def wake(tx: Tx, delivery: Delivery) -> None:
+    tx.schedule(sending(delivery.channel), delivery.chat, FIRST if delivery.priority == CRITICAL else None)
+
+
+async def enqueue(tx: Tx, message: Message, channel: str, chat: str) -> None:
+    delivery = await Delivery.create(
+        id=new_id("dlv"),
+        message_id=message.id,
+        recipient=message.recipient,
+        channel=channel,
+        chat=chat,
+        priority=priority_of(message),
+        max_parts=PARTS_AT_A_TIME,
+    )
+    wake(tx, delivery)
+
+
+async def requeue(tx: Tx, delivery: Delivery, priority: int) -> None:
+    owed = delivery.state == "waiting"
+    delivery.priority = min(priority, delivery.priority) if owed else priority
+    if not owed:
+        delivery.state, delivery.failures, delivery.failing_since, delivery.error = "waiting", 0, None, ""
+    await delivery.save()
+    wake(tx, delivery)
+
+
+async def cancel_unsent(message: Message) -> None:
+    """A send already in flight is recorded when it lands, and then edited like any other copy."""
+    unsent = Delivery.filter(message_id=message.id, reference__isnull=True, state__in=["waiting", "failed"])
+    await unsent.update(state="cancelled")
+
+
+async def show_more(tx: Tx, delivery_id: str, recipients: Collection[str]) -> None:
+    delivery = await Delivery.get_or_none(id=delivery_id, recipient__in=list(recipients))
+    if not delivery:
+        raise NotAllowed("This is not yours.")
+    delivery.max_parts = len(delivery.shown) + PARTS_AT_A_TIME
+    await requeue(tx, delivery, AWAITED)

@@ -1,0 +1,76 @@
+"""Who is who, and where each person or room can be reached."""
+
+from dataclasses import dataclass
+
+from engine.config.people import PUSH_CHANNELS
+from engine.config.settings import Settings
+from engine.errors import Conflict
+from engine.store.models import Account
+from engine.store.transactions import Tx
+
+
+@dataclass(frozen=True)
+class Recipient:
+    name: str
+    # By channel, for the channels that are running.
+    chats: dict[str, str]
+
+
+class Directory:
+    def __init__(self, settings: Settings) -> None:
+        self._users, self._rooms = settings.users, settings.rooms
+        self._channels = [channel for channel in PUSH_CHANNELS if getattr(settings.channels, channel)]
+        self._declared = {
+            (channel, address): name
+            for name, user in settings.users.items()
+            for channel in PUSH_CHANNELS
+            if (address := getattr(user, channel))
+        }
+        self.owner = settings.owner
+        self.people = tuple(settings.users)
+        self.names = (*settings.users, *settings.rooms)
+
+    def is_admin(self, person: str) -> bool:
+        return person == self.owner or self._users[person].role == "admin"
+
+    def is_room(self, name: str) -> bool:
+        return name in self._rooms
+
+    def members(self, name: str) -> tuple[str, ...]:
+        return self._rooms[name].members if name in self._rooms else (name,)
+
+    def audiences(self, person: str) -> list[str]:
+        """The recipients whose messages this person may read."""
+        return [person, *(name for name, room in self._rooms.items() if person in room.members)]
+
+    async def recipient(self, tx: Tx, name: str) -> Recipient:
+        recipient: Recipient = await tx.recall(f"recipient {name}", lambda: self._read(name))
+        return recipient
+
+    async def _read(self, name: str) -> Recipient:
+        declared = self._users.get(name) or self._rooms.get(name)
+        chats = {channel: getattr(declared, channel, None) for channel in self._channels}
+        if name in self._users and not all(chats.values()):
+            for account in await Account.filter(person=name, channel__in=self._channels):
+                if (account.channel, account.address) not in self._declared:
+                    chats[account.channel] = chats[account.channel] or account.address
+        return Recipient(name, {channel: chat for channel, chat in chats.items() if chat})
+
+    async def identify(self, channel: str, address: str) -> str | None:
+        if person := self._declared.get((channel, address)):
+            return person
+        account = await Account.get_or_none(id=f"{channel} {address}")
+        user = self._users.get(account.person) if account else None
+        # Once the config names a person's account, an older pairing no longer speaks for them.
+        return account.person if account and user and not getattr(user, channel) else None
+
+    async def pair(self, tx: Tx, person: str, channel: str, address: str) -> None:
+        if await self.identify(channel, address) not in (None, person):
+            raise Conflict("This account already belongs to someone else here.")
+        if getattr(self._users[person], channel) not in (None, address):
+            raise Conflict(f"The config already names another {channel} account for {person}.")
+        await Account.filter(person=person, channel=channel).delete()
+        await Account.filter(id=f"{channel} {address}").delete()
+        await Account.create(id=f"{channel} {address}", person=person, channel=channel, address=address)
+        tx.forget(f"recipient {person}")
+        tx.journal("account.paired", person, person, channel=channel)

@@ -1,0 +1,35 @@
+"""What could not be delivered, and what a person can do about it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from engine.deliver import deliveries
+from engine.store.models import Delivery, Message
+from engine.store.transactions import Tx
+
+MOST_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class Failure:
+    delivery: Delivery
+    message: Message
+
+
+async def failures(recipients: Collection[str]) -> list[Failure]:
+    """The latest failed deliveries to these recipients, newest first."""
+    failed = Delivery.filter(state="failed", recipient__in=list(recipients))
+    found = await failed.order_by("-id").limit(MOST_AT_ONCE)
+    messages = {m.id: m for m in await Message.filter(id__in=[delivery.message_id for delivery in found])}
+    return [Failure(delivery, messages[delivery.message_id]) for delivery in found]
+
+
+async def retry(tx: Tx, failure: Failure, by: str) -> None:
+    await deliveries.requeue(tx, failure.delivery, deliveries.priority_of(failure.message))
+    await Message.filter(id=failure.message.id, state="failed").update(state="sending")
+    tx.journal("delivery.retried", failure.message.id, by, channel=failure.delivery.channel)
+
+
+async def dismiss(tx: Tx, failure: Failure, by: str) -> None:
+    await Delivery.filter(id=failure.delivery.id).update(state="cancelled")
+    tx.journal("delivery.dismissed", failure.message.id, by, channel=failure.delivery.channel)

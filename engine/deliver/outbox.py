@@ -1,0 +1,176 @@
+"""The outbox of one channel: makes each chat show what its messages now say, one call at a time."""
+
+import asyncio
+import hashlib
+import json
+import logging
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from engine.deliver import deliveries
+from engine.deliver.cards import Choice
+from engine.deliver.messages import Messages, card_of, inbox_of
+from engine.deliver.pacing import GIVE_UP_AFTER, Pacer, backoff
+from engine.deliver.senders import Envelope, Moved, Part, Refused, Sender, SendError, TryLater
+from engine.store.database import Store
+from engine.store.models import Chat, Delivery, Message
+from engine.store.transactions import Tx
+from engine.text import Secrets, cut
+
+log = logging.getLogger(__name__)
+
+CALLS_A_TURN = 50
+WORTH_WAITING_FOR = timedelta(milliseconds=50)
+# After this many failures the fault may be the message's, so the next in line gets a try too.
+SUSPECT = 6
+
+
+@dataclass(frozen=True)
+class _Turn:
+    delivery: Delivery
+    message: Message
+    address: str
+    wait: timedelta
+
+
+@dataclass(frozen=True)
+class _Progress:
+    shown: list[list[str]]
+    complete: bool
+    called: bool = True
+
+
+class Outbox:
+    def __init__(
+        self, store: Store, messages: Messages, channel: str, sender: Sender, secrets: Secrets
+    ) -> None:
+        self._store, self._messages, self._secrets = store, messages, secrets
+        self._channel, self._sender = channel, sender
+        self._pacer = Pacer(sender.per_second)
+
+    async def serve(self, chat: str) -> datetime | None:
+        """The due-work handler. One worker holds a chat at a time, so its messages keep their order."""
+        turn = await self._store.write(self._next, chat, [])
+        passed: list[str] = []
+        for _ in range(CALLS_A_TURN):
+            if not isinstance(turn, _Turn):
+                break
+            result = await self._attempt(turn)
+            if isinstance(result, TryLater):
+                passed.append(turn.delivery.id)
+            turn = await self._store.write(self._record, turn, result, passed)
+        return self._store.clock() if isinstance(turn, _Turn) else turn
+
+    async def _chat(self, tx: Tx, chat: str) -> Chat:
+        chat_id = f"{self._channel} {chat}"
+        return await Chat.get_or_none(id=chat_id) or Chat(id=chat_id, ready_at=tx.now)
+
+    async def _next(
+        self, tx: Tx, chat: str, passed: list[str], state: Chat | None = None, *, at_once: bool = False
+    ) -> _Turn | datetime | None:
+        """What to send now, or else when to look again."""
+        state = state or await self._chat(tx, chat)
+        waiting = Delivery.filter(state="waiting", channel=self._channel, chat=chat)
+        line = await waiting.order_by("priority", "id").limit(len(passed) + 1)
+        if not line:
+            return None
+        wait = self._sender.interval(chat) if at_once else state.ready_at - tx.now
+        delivery = next((delivery for delivery in line if delivery.id not in passed), None)
+        if not delivery or (wait > WORTH_WAITING_FOR and not at_once):
+            return state.ready_at
+        return _Turn(delivery, await Message.get(id=delivery.message_id), state.moved_to or chat, wait)
+
+    async def _attempt(self, turn: _Turn) -> _Progress | SendError:
+        try:
+            return await self._advance(turn)
+        except SendError as error:
+            return error
+        except Exception as error:
+            log.exception("Cannot send %s", turn.message.id)
+            return Refused(f"Leeway could not prepare it ({type(error).__name__})")
+
+    async def _advance(self, turn: _Turn) -> _Progress:
+        """Send or edit the first part that differs from what the chat shows."""
+        envelope, shown = _envelope(turn), list(turn.delivery.shown)
+        parts: list[Part | None] = [*self._sender.render(card_of(turn.message), envelope)]
+        parts += [None] * (len(shown) - len(parts))
+        prints = [hashlib.sha256(json.dumps(part).encode()).hexdigest()[:16] for part in parts]
+        stale = [i for i, new in enumerate(prints) if i >= len(shown) or shown[i][1] != new]
+        if not stale:
+            return _Progress(shown, complete=True, called=False)
+        if turn.wait > timedelta(0):
+            await asyncio.sleep(turn.wait.total_seconds())
+        await self._pacer.wait(urgent=turn.delivery.priority == deliveries.CRITICAL)
+        index, part = stale[0], parts[stale[0]]
+        if index < len(shown):
+            await self._sender.edit(shown[index][0], part, envelope)
+            shown[index] = [shown[index][0], prints[index]]
+        else:
+            assert part is not None
+            shown.append([await self._sender.send(part, envelope), prints[index]])
+        return _Progress(shown, complete=len(stale) == 1)
+
+    async def _record(
+        self, tx: Tx, turn: _Turn, result: _Progress | SendError, passed: list[str]
+    ) -> _Turn | datetime | None:
+        # Both rows may have changed during the call.
+        delivery, message = await Delivery.get(id=turn.delivery.id), await Message.get(id=turn.message.id)
+        state = await self._chat(tx, delivery.chat)
+        if isinstance(result, SendError) or result.called:
+            state.ready_at = tx.now + self._sender.interval(delivery.chat)
+        if isinstance(result, _Progress):
+            current = (message.revision, delivery.max_parts) == (
+                turn.message.revision,
+                turn.delivery.max_parts,
+            )
+            await self._progressed(tx, delivery, message, result, current=current)
+            state.failures, state.error = 0, ""
+        elif isinstance(result, Moved) and result.chat != turn.address:
+            state.moved_to = result.chat
+        else:
+            await self._failed(tx, delivery, message, state, result)
+        await delivery.save()
+        await state.save()
+        suspect = isinstance(result, TryLater) and not result.wait and delivery.failures >= SUSPECT
+        return await self._next(tx, delivery.chat, passed, state, at_once=suspect and len(passed) == 1)
+
+    async def _progressed(
+        self, tx: Tx, delivery: Delivery, message: Message, progress: _Progress, *, current: bool
+    ) -> None:
+        first = delivery.reference is None
+        delivery.shown, delivery.reference = progress.shown, progress.shown[-1][0]
+        delivery.state = "sent" if progress.complete and current else "waiting"
+        delivery.failures, delivery.failing_since, delivery.error = 0, None, ""
+        if first:
+            await self._messages.delivered(tx, message, self._channel)
+
+    async def _failed(
+        self, tx: Tx, delivery: Delivery, message: Message, state: Chat, error: SendError
+    ) -> None:
+        delivery.error = cut(self._secrets.scrub(str(error)), 300)
+        delivery.failures += 1
+        delivery.failing_since = delivery.failing_since or tx.now
+        log.warning("%s did not take %s: %s", self._channel, message.id, delivery.error)
+        if isinstance(error, TryLater):
+            state.failures, state.error = state.failures + 1, delivery.error
+            state.ready_at = max(state.ready_at, tx.now + (error.wait or backoff(state.failures)))
+            if tx.now - delivery.failing_since < GIVE_UP_AFTER:
+                return
+        if delivery.state == "waiting":
+            delivery.state = "failed"
+            tx.journal("delivery.failed", message.id, channel=self._channel, error=delivery.error)
+            tx.signal(inbox_of(message.recipient))
+            await Message.filter(id=message.id, state="sending").update(state="failed")
+
+
+def _envelope(turn: _Turn) -> Envelope:
+    return Envelope(
+        chat=turn.address,
+        recipient=turn.message.recipient,
+        message_id=turn.message.id,
+        delivery_id=turn.delivery.id,
+        kind=turn.message.kind,
+        silent=turn.message.silent,
+        max_parts=turn.delivery.max_parts,
+        more=Choice(id=f"more:{turn.delivery.id}", label="Show the rest"),
+    )

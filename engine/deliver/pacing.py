@@ -1,0 +1,41 @@
+"""How fast to call a service, and how long to wait when it fails."""
+
+import asyncio
+import time
+from datetime import timedelta
+
+# Sending must resume within 30 s of a recovery.
+LONGEST_BACKOFF = timedelta(seconds=25)
+GIVE_UP_AFTER = timedelta(hours=24)
+
+
+def backoff(failures: int) -> timedelta:
+    return min(timedelta(seconds=2 ** min(failures - 1, 10)), LONGEST_BACKOFF)
+
+
+class Pacer:
+    """Spaces out the calls to one service, over all its chats."""
+
+    # Calls do not all take the same time to arrive, and the service counts arrivals.
+    MARGIN = 1.05
+    # A sleep cannot be much shorter than this, so a very fast pace goes in small bursts.
+    SHORTEST_SLEEP = 0.002
+
+    def __init__(self, per_second: float) -> None:
+        self._gap = self.MARGIN / per_second
+        self._free_at = 0.0
+        self._line = asyncio.Lock()
+
+    async def wait(self, *, urgent: bool) -> None:
+        if urgent:
+            await self._take()
+        else:
+            async with self._line:
+                await self._take()
+
+    async def _take(self) -> None:
+        now = time.monotonic()
+        slot = max(now, self._free_at)
+        self._free_at = slot + self._gap
+        if slot - now > self.SHORTEST_SLEEP:
+            await asyncio.sleep(slot - now)

@@ -1,0 +1,19 @@
+"""A card as plain text."""
+
+from itertools import groupby
+from textwrap import indent
+
+from engine.deliver.cards import Card
+from engine.text import visible
+
+
+def as_text(card: Card) -> str:
+    fields = "\n".join(f"{field.name}: {indent(field.value, '    ').lstrip()}" for field in card.fields)
+    sections = [
+        "\n".join(
+            [section, *(f"- {item.text}\n{indent(item.detail, '  ')}".rstrip() for item in items)]
+        ).strip()
+        for section, items in groupby(card.items, lambda item: item.section)
+    ]
+    blocks = (card.title, card.body, visible(fields), *sections, *card.notes, card.status)
+    return "\n\n".join(block for block in blocks if block)
