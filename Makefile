@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint bench migration
+
+run: .venv/installed
+	@exec $(BIN)/leeway serve
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --quiet
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ONLY)
+
+migration: .venv/installed-dev
+	$(BIN)/python -m tortoise -c engine.store.database.DEVELOPMENT makemigrations
+	$(BIN)/ruff check --fix-only engine/store/migrations
+	$(BIN)/ruff format engine/store/migrations
+
+.venv/installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Leeway needs Python 3.11 or later: try make PYTHON=python3.12")'
+	@echo "Installing into .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(PIP) --requirement requirements.txt --editable .
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	@$(PIP) --requirement requirements-dev.txt
+	@touch $@

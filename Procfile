@@ -1,0 +1,1 @@
+web: PATH=".venv/bin:$PATH" exec python -m bot serve --hosted

@@ -1,0 +1,68 @@
+"""/v1/messages and /v1/commands."""
+
+from aiohttp import web
+
+from bot.api import posts
+from bot.api.keys import Keys
+from bot.api.openapi import Operation
+from bot.api.schemas import CommandView, MessageView, NewCommand, NewMessage, Option
+from bot.commands.registry import Commands, Reply
+from engine.deliver.cards import Card
+from engine.deliver.messages import Messages
+from engine.deliver.plain import as_text
+from engine.store import tokens
+from engine.store.database import Store
+from engine.store.transactions import Tx
+
+
+class MessagesApi:
+    def __init__(self, store: Store, keys: Keys, messages: Messages, commands: Commands) -> None:
+        self._store, self._keys, self._messages, self._commands = store, keys, messages, commands
+
+    def operations(self) -> list[Operation]:
+        return [
+            Operation("POST", "/v1/messages", self.tell, MessageView, 202, body=NewMessage),
+            Operation("POST", "/v1/commands", self.command, CommandView, body=NewCommand),
+        ]
+
+    async def tell(self, http: web.Request) -> MessageView:
+        """Tell someone something. It is stored before this returns."""
+        caller = await self._keys.authenticate(http)
+        body = await posts.read(http, NewMessage)
+
+        async def change(tx: Tx) -> MessageView:
+            recipient = caller.recipient(body.user)
+            card = Card(
+                title=body.title,
+                body=body.body or "",
+                format=body.format,
+                tone="urgent" if body.urgency == "critical" else "plain",
+                # Scoped, so that one sender cannot rewrite another's message, or a request's card.
+                key=f"key_{tokens.digest(repr((caller.name, recipient, body.key)))[:32]}" if body.key else "",
+            )
+            message = await self._messages.tell(
+                tx, recipient, card, kind=body.kind, urgency=body.urgency, sender=caller.name
+            )
+            route = "stored" if message.state == "stored" else "now"
+            return MessageView(id=message.id, route=route, deliver_at=message.deliver_at)
+
+        return await posts.commit(self._store, http, caller.name, MessageView, change)
+
+    async def command(self, http: web.Request) -> CommandView:
+        """Run a chat command, or press one of its choices, as the person whom the key acts as."""
+        caller = await self._keys.authenticate(http)
+        body = await posts.read(http, NewCommand)
+
+        async def change(tx: Tx) -> CommandView:
+            return _view(await self._commands.run(tx, caller.as_person(), body.text, body.values))
+
+        return await posts.commit(self._store, http, caller.name, CommandView, change)
+
+
+def _view(reply: Reply) -> CommandView:
+    if isinstance(reply, str):
+        return CommandView(text=reply, choices=[])
+    choices = [*(choice for item in reply.items for choice in item.choices), *reply.choices]
+    options = [Option(id=choice.id, label=choice.label) for choice in choices]
+    options += [Option(id=reply.form.choice, label=reply.form.submit)] if reply.form else []
+    return CommandView(text=as_text(reply), choices=options)

@@ -1,0 +1,127 @@
+"""/v1/requests."""
+
+import time
+
+from aiohttp import web
+from pydantic import BaseModel, Field, ValidationError
+
+from bot.api import posts
+from bot.api.keys import Caller, Keys, bearer
+from bot.api.openapi import Operation
+from bot.api.problems import unreadable
+from bot.api.schemas import NewAnswer, NewOutcome, RequestView
+from engine.act.answers import Answers
+from engine.act.asks import Ask
+from engine.act.requests import Requests
+from engine.act.runs import Runs
+from engine.errors import NotAllowed, NotFound
+from engine.store.database import Store
+from engine.store.models import Request
+from engine.store.transactions import Tx
+
+LONGEST_WAIT = 300
+
+
+class Wait(BaseModel):
+    wait: float = Field(
+        0, ge=0, description=f"Seconds to wait while it is pending. At most {LONGEST_WAIT} are used."
+    )
+
+
+class RequestsApi:
+    def __init__(self, store: Store, keys: Keys, requests: Requests, answers: Answers, runs: Runs) -> None:
+        self._store, self._keys = store, keys
+        self._requests, self._answers, self._runs = requests, answers, runs
+
+    def operations(self) -> list[Operation]:
+        one = "/v1/requests/{id}"
+        return [
+            Operation("POST", "/v1/requests", self.ask, RequestView, 201, body=Ask),
+            Operation("GET", one, self.get_request, RequestView, query=Wait),
+            Operation("DELETE", one, self.withdraw, RequestView),
+            Operation("POST", f"{one}/answer", self.answer, RequestView, body=NewAnswer),
+            Operation("POST", f"{one}/outcome", self.report_outcome, RequestView, body=NewOutcome),
+        ]
+
+    async def ask(self, http: web.Request) -> RequestView:
+        """Ask to do an action. One that is allowed without asking comes back approved."""
+        caller = await self._keys.authenticate(http)
+        body = await posts.read(http, Ask)
+
+        async def change(tx: Tx) -> RequestView:
+            ask = body.model_copy(update={"user": caller.recipient(body.user)})
+            return RequestView.of(await self._requests.ask(tx, ask, caller.name, caller.actor))
+
+        return await posts.commit(self._store, http, caller.name, RequestView, change)
+
+    async def get_request(self, http: web.Request) -> RequestView:
+        """Read a request, as soon as it is not pending."""
+        caller = await self._keys.authenticate(http)
+        try:
+            deadline = time.monotonic() + min(Wait.model_validate(dict(http.query)).wait, LONGEST_WAIT)
+        except ValidationError as error:
+            raise unreadable(error) from None
+        signals = self._store.signals
+        with signals.listen(http.match_info["id"]) as listener:
+            request = await _visible(http, caller)
+            while request.status == "pending" and not signals.closing and time.monotonic() < deadline:
+                await listener.wait(deadline - time.monotonic())
+                request = await Request.get(id=request.id)
+        return RequestView.of(request)
+
+    async def withdraw(self, http: web.Request) -> RequestView:
+        """Withdraw a request that has not been answered, or has not begun to run."""
+        request = await _own(http, await self._keys.authenticate(http))
+        return RequestView.of(await self._store.write(self._requests.withdraw, request.id))
+
+    async def answer(self, http: web.Request) -> RequestView:
+        """Answer as the person whom the key acts as."""
+        caller = await self._keys.authenticate(http)
+        body = await posts.read(http, NewAnswer)
+
+        async def change(tx: Tx) -> RequestView:
+            actor, request_id = caller.as_person(), http.match_info["id"]
+            if not await Request.exists(id=request_id):
+                raise _no_such_request()
+            request = await self._answers.answer(
+                tx, request_id, actor, body.choice, changes=body.params, comment=body.comment
+            )
+            return RequestView.of(request)
+
+        return await posts.commit(self._store, http, caller.name, RequestView, change)
+
+    async def report_outcome(self, http: web.Request) -> RequestView:
+        """Say how it went, with the requester's key or with the Leeway-Outcome-Token of the run."""
+        request_id = http.match_info["id"]
+        by_token = self._runs.may_report(request_id, bearer(http))
+        reporter = (
+            "its executor" if by_token else (await _own(http, await self._keys.authenticate(http))).requester
+        )
+        body = await posts.read(http, NewOutcome)
+
+        async def change(tx: Tx) -> RequestView:
+            return RequestView.of(
+                await self._runs.report(tx, request_id, reporter, ok=body.ok, summary=body.summary or "")
+            )
+
+        return await posts.commit(self._store, http, reporter, RequestView, change)
+
+
+def _no_such_request() -> NotFound:
+    return NotFound("This key has no request with that id.")
+
+
+async def _visible(http: web.Request, caller: Caller) -> Request:
+    request = await Request.get_or_none(id=http.match_info["id"])
+    if not request or not (
+        caller.name in (request.requester, request.asked_with) or caller.acts_as in request.approvers
+    ):
+        raise _no_such_request()
+    return request
+
+
+async def _own(http: web.Request, caller: Caller) -> Request:
+    request = await _visible(http, caller)
+    if caller.name not in (request.requester, request.asked_with):
+        raise NotAllowed("Only the key that made a request can do that.")
+    return request

@@ -1,0 +1,115 @@
+"""The bodies of the API, in both directions."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from engine.act.asks import Body, Params
+from engine.act.cards import options
+from engine.config.permissions import Level
+from engine.config.values import Keyword, Urgency
+from engine.store.models import Outcome as State
+from engine.store.models import Request, Status
+
+
+class NewAnswer(Body):
+    choice: str = Field(examples=["approve", "reject", "always"])
+    params: Params | None = Field(None, description="Params to change before approving. Null removes one.")
+    comment: str | None = Field(None, max_length=10_000)
+
+
+class NewOutcome(Body):
+    ok: bool = Field(strict=True)
+    summary: str | None = None
+
+
+class NewMessage(Body):
+    title: str = Field(min_length=1, pattern=r"\S")
+    body: str | None = None
+    format: Annotated[Literal["text", "markdown"], Keyword] = "text"
+    kind: Annotated[Literal["notification", "suggestion", "insight"], Keyword] = "notification"
+    urgency: Urgency = "medium"
+    user: str | None = Field(None, description="A user or room that the key may reach.")
+    key: str | None = Field(
+        None, min_length=1, max_length=200, description="A later message with it replaces this."
+    )
+
+
+class NewCommand(Body):
+    text: str = Field(max_length=300_000, description="A command such as /pending, or the id of a choice.")
+    values: dict[str, str] | None = Field(
+        None, description="What to fill in, for a choice that opens a form."
+    )
+
+
+class Option(BaseModel):
+    id: str
+    label: str
+
+
+class Outcome(BaseModel):
+    state: State
+    ok: bool | None = Field(description="Null until it is known.")
+    summary: str
+
+
+class RequestView(BaseModel):
+    id: str
+    action: str
+    params: dict[str, Any] = Field(description="What was approved. The person may have edited them.")
+    summary: str
+    requester: str
+    user: str
+    status: Status
+    level: Level
+    reason: str
+    choices: list[Option]
+    choice: str | None = Field(description="The choice that settled it.")
+    answered_by: str | None
+    comment: str | None
+    follow_up: str | None = Field(description="The id of the request that an extra choice made.")
+    created_at: datetime
+    deliver_at: datetime | None
+    expires_at: datetime | None
+    outcome: Outcome | None
+
+    @classmethod
+    def of(cls, request: Request) -> "RequestView":
+        ok = {"succeeded": True, "failed": False}.get(request.outcome or "")
+        return cls.model_construct(
+            **{name: getattr(request, name) for name in _COPIED},
+            user=request.addressee,
+            choices=[Option(id=choice, label=label) for choice, label, _ in options(request)],
+            follow_up=request.follow_up_id,
+            outcome=request.outcome
+            and Outcome(state=request.outcome, ok=ok, summary=request.outcome_summary),
+        )
+
+
+_COPIED = RequestView.model_fields.keys() - {"user", "choices", "follow_up", "outcome"}
+
+
+class MessageView(BaseModel):
+    id: str
+    route: Literal["now", "held", "digest", "stored"]
+    deliver_at: datetime | None
+
+
+class CommandView(BaseModel):
+    text: str
+    choices: list[Option]
+
+
+class HealthView(BaseModel):
+    status: Literal["ok", "degraded"]
+    parts: dict[str, Literal["ok", "failing"]]
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str

@@ -1,0 +1,141 @@
+"""The front that chat channels call: finds out who is speaking, and sends the answer to the right place."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+from bot import once
+from bot.commands import typed
+from bot.commands.registry import Commands, Reply
+from channels.inbound import Feedback, Origin
+from engine.act.answers import NOT_YOURS
+from engine.act.asks import Actor
+from engine.deliver.cards import Card
+from engine.deliver.directory import Directory
+from engine.deliver.messages import Messages, card_of
+from engine.errors import Invalid, LeewayError, NotAllowed
+from engine.store import tokens
+from engine.store.database import Store
+from engine.store.models import Delivery, Message, Request
+from engine.store.transactions import Tx
+
+log = logging.getLogger(__name__)
+
+_Work = Callable[[Tx, str | None], Awaitable[Feedback]]
+
+
+class ChatFront:
+    def __init__(self, store: Store, commands: Commands, directory: Directory, messages: Messages) -> None:
+        self._store, self._commands, self._directory, self._messages = store, commands, directory, messages
+
+    def menu(self) -> Sequence[tuple[str, str]]:
+        return self._commands.menu()
+
+    async def tap(self, origin: Origin, choice: str, values: Mapping[str, str] | None = None) -> Feedback:
+        async def work(tx: Tx, person: str | None) -> Feedback:
+            if not person:
+                known = await Request.filter(id__in=choice.split(":")[1:2]).first()
+                raise NotAllowed(NOT_YOURS, subject=known.id if known else "")
+            reply = await self._commands.run(tx, Actor(person), choice, values)
+            return await self._after_tap(tx, origin, person, reply)
+
+        return await self._handle(origin, work, spoken=False)
+
+    async def say(self, origin: Origin, text: str) -> Feedback:
+        async def work(tx: Tx, person: str | None) -> Feedback:
+            word, *rest = text.split() or [""]
+            if word.lower() in ("/start", "/pair") and rest and origin.private:
+                return await self._pair(tx, origin, rest[0])
+            if person:
+                reply = await self._understand(tx, origin, person, "/help" if word == "/start" else text)
+                await self._reply(tx, origin, person, reply)
+            else:
+                log.info(
+                    "Ignoring %s account %s in chat %s: not paired",
+                    origin.channel,
+                    origin.account,
+                    origin.chat,
+                )
+            return Feedback()
+
+        return await self._handle(origin, work, spoken=True)
+
+    async def _handle(self, origin: Origin, work: _Work, *, spoken: bool) -> Feedback:
+        async def first_time(tx: Tx, work: _Work) -> Feedback:
+            event_id = f"{origin.channel} {origin.event_id}"
+            if await once.receipt_for(event_id):
+                return Feedback()
+            await once.keep_receipt(tx, event_id)
+            return await work(tx, await self._directory.identify(origin.channel, origin.account))
+
+        async def refuse(tx: Tx, person: str | None) -> Feedback:
+            await once.note_refusal(tx, refusal, person or f"{origin.channel} {origin.account}")
+            if spoken and person:
+                await self._reply(tx, origin, person, await self._asking_again(origin, person, str(refusal)))
+            return Feedback(str(refusal), refused=True)
+
+        try:
+            return await self._store.write(first_time, work)
+        except LeewayError as error:
+            refusal = error
+        except Exception:
+            # If the database is the cause, the next write raises too, and the channel does not acknowledge.
+            log.exception("Cannot handle %s event %s", origin.channel, origin.event_id)
+            refusal = LeewayError("That did not work, and nothing was changed. Please try again.")
+        return await self._store.write(first_time, refuse)
+
+    async def _pair(self, tx: Tx, origin: Origin, code: str) -> Feedback:
+        person = await tokens.redeem(tx, "pairing", code)
+        if person and person in self._directory.people:
+            await self._directory.pair(tx, person, origin.channel, origin.account)
+            card = Card(title=f"Paired as {person}", body="Requests will come here. Try /help.", tone="good")
+        else:
+            card = Card(title="That link has expired or was used already")
+        await self._messages.reply(tx, person or "", card, origin.channel, origin.chat)
+        return Feedback()
+
+    async def _understand(self, tx: Tx, origin: Origin, person: str, text: str) -> Reply:
+        quoted = await self._quoted(origin, person)
+        form = card_of(quoted).form if quoted else None
+        if form and not text.startswith("/"):
+            values = {form.fields[0].name: text} if form.prose else typed.pairs(text)
+            return await self._commands.run(tx, Actor(person), form.choice, values)
+        if not text.startswith("/"):
+            raise Invalid("I understand buttons and commands. Try /help.")
+        return await self._commands.run(tx, Actor(person), text)
+
+    async def _asking_again(self, origin: Origin, person: str, problem: str) -> Reply:
+        """After a mistake in a form, the complaint is itself the thing to reply to."""
+        quoted = await self._quoted(origin, person)
+        form = card_of(quoted).form if quoted else None
+        return Card(title="Nothing was changed", body=problem, form=form) if form else problem
+
+    async def _quoted(self, origin: Origin, person: str) -> Message | None:
+        """The message that was tapped or replied to, if it was meant for this person."""
+        if not origin.reference:
+            return None
+        mine = self._directory.audiences(person)
+        delivery = await Delivery.filter(
+            reference=origin.reference, channel=origin.channel, recipient__in=mine
+        ).first()
+        return await Message.get(id=delivery.message_id) if delivery else None
+
+    async def _after_tap(self, tx: Tx, origin: Origin, person: str, reply: Reply) -> Feedback:
+        if isinstance(reply, str):
+            return Feedback(reply)
+        if reply.form and origin.opens_forms:
+            return Feedback(form=reply)
+        tapped = await self._quoted(origin, person)
+        if tapped and reply.view and card_of(tapped).view == reply.view:
+            await self._messages.revise(tx, tapped, reply)
+        elif tapped and reply.form:
+            # A form shows nothing that its card did not, so it can stay in a group.
+            await self._messages.reply(tx, tapped.recipient, reply, origin.channel, origin.chat)
+        else:
+            await self._reply(tx, origin, person, reply)
+        return Feedback()
+
+    async def _reply(self, tx: Tx, origin: Origin, person: str, reply: Reply) -> None:
+        """What a person asks for in a group is theirs, so it goes to them alone."""
+        card = reply if isinstance(reply, Card) else Card(title="", body=reply)
+        chat = (await self._directory.recipient(tx, person)).chats.get(origin.channel, origin.account)
+        await self._messages.reply(tx, person, card, origin.channel, chat)

@@ -1,0 +1,84 @@
+"""The `leeway` command. Each subcommand imports what it needs when it runs, so that the others stay quick."""
+
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from engine.errors import LeewayError
+
+if TYPE_CHECKING:
+    from engine.config.settings import Settings
+
+app = typer.Typer(
+    help="Asks before acting, lets you sleep, and earns the right to stop asking.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Config = Annotated[
+    Path | None, typer.Option(help="Default: LEEWAY_CONFIG, LEEWAY_CONFIG_YAML, ./config.yaml.")
+]
+Person = Annotated[str | None, typer.Argument(help="Default: the owner.")]
+
+
+def _run(config: Path | None, main: Callable[..., Awaitable[Any]], *args: Any) -> None:
+    import uvloop
+
+    from bot import logs
+    from engine.config.load import load
+
+    async def start(settings: "Settings") -> None:
+        await main(settings, *args)
+
+    try:
+        settings = load(config, os.environ)
+        logs.set_up(settings.server.log_level, settings.secrets)
+        uvloop.run(start(settings))
+    except LeewayError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+
+
+@app.command()
+def serve(
+    config: Config = None,
+    hosted: Annotated[
+        bool, typer.Option(help="Bind all interfaces, and insist on a lasting database.")
+    ] = False,
+) -> None:
+    """Run the service."""
+    from bot.cli.serve import serve
+
+    _run(config, serve, hosted)
+
+
+@app.command()
+def signin(user: Person = None, config: Config = None) -> None:
+    """Print a one-use link to the web inbox."""
+    from bot.cli.access import sign_in
+
+    _run(config, sign_in, user)
+
+
+@app.command()
+def pair(user: Person = None, config: Config = None) -> None:
+    """Print a one-use link that ties a chat account to a user."""
+    from bot.cli.access import pair
+
+    _run(config, pair, user)
+
+
+@app.command()
+def key(
+    name: Annotated[str, typer.Argument(help="The requester's name, as cards show it.")] = "local",
+    revoke: Annotated[bool, typer.Option(help="Make no new key.")] = False,
+    config: Config = None,
+) -> None:
+    """Make an API key that can ask and tell the owner. It replaces any stored key of that name."""
+    from bot.cli.access import replace_key
+
+    _run(config, replace_key, name, revoke)

@@ -1,0 +1,74 @@
+"""`leeway serve`: start, say how to get in, and stop cleanly."""
+
+import asyncio
+import gc
+import signal
+
+from bot.cli.access import invite, issue_key
+from bot.service import Service, open_service
+from engine.config.settings import Settings
+from engine.errors import StartupError
+from engine.store import tokens
+from engine.store.models import Fact
+from engine.store.transactions import Tx
+
+_FIRST_CARD = '{"action": "refund", "params": {"amount": 40, "currency": "usd"}, "summary": "Charged twice"}'
+
+
+async def serve(settings: Settings, hosted: bool) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with (
+        open_service(_for_a_host(settings) if hosted else settings) as service,
+        asyncio.TaskGroup() as group,
+    ):
+        # What is loaded by now lives for ever, and need not be scanned again by the collector.
+        gc.freeze()
+        tasks = [group.create_task(service.worker.run()), group.create_task(_greet(settings, service))]
+        await stop.wait()
+        for task in tasks:
+            task.cancel()
+
+
+def _for_a_host(settings: Settings) -> Settings:
+    if "database" not in settings.model_fields_set:
+        raise StartupError(
+            "A host's own disk may vanish at the next deploy, and every request with it. Set DATABASE_URL to "
+            "a PostgreSQL database, or to a file on a lasting disk, such as sqlite:///data/leeway.db."
+        )
+    return settings.model_copy(update={"server": settings.server.model_copy(update={"host": "0.0.0.0"})})
+
+
+async def _greet(settings: Settings, service: Service) -> None:
+    store, url = service.store, service.address.url
+    link = service.address.sign_in_link(await store.write(tokens.issue, "sign_in", settings.owner))
+    key = await store.write(_first_key, settings)
+    lines = [
+        f"\nLeeway is ready at {url}\n",
+        "Sign in (once, within ten minutes; `leeway signin` makes another):",
+    ]
+    lines.append(f"  {link}\n")
+    if key:
+        lines += ["Your API key. It can ask but not answer, and is shown only now:", f"  {key}\n"]
+    if not settings.api_keys:
+        lines.append("Ask for something:" if key else "Ask for something (`leeway key` makes a new key):")
+        authorization = f'-H "Authorization: Bearer {key or "$LEEWAY_API_KEY"}"'
+        lines.append(
+            f"  curl {url}/v1/requests {authorization} -H 'Content-Type: application/json' -d '{_FIRST_CARD}'\n"
+        )
+    print("\n".join(lines), flush=True)
+    chats = (await store.write(service.directory.recipient, settings.owner)).chats
+    unpaired = [channel for channel in service.channels if channel.name not in chats]
+    await asyncio.gather(*(invite(store, channel, settings.owner) for channel in unpaired))
+
+
+async def _first_key(tx: Tx, settings: Settings) -> str | None:
+    if (
+        settings.api_keys
+        or "local" in (*settings.users, *settings.rooms)
+        or await Fact.exists(name="first_key")
+    ):
+        return None
+    await Fact.create(name="first_key", value={})
+    return await issue_key(tx, "local")

@@ -1,0 +1,39 @@
+"""Long lists, a page at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from engine.deliver.cards import Choice
+
+T = TypeVar("T")
+
+SIZE = 8
+
+
+@dataclass(frozen=True)
+class Page:
+    number: int
+    total: int
+
+    @classmethod
+    def of(cls, words: str, total: int) -> "Page":
+        wanted = int(words) if words.isdecimal() and len(words) < 9 else 1
+        return cls(max(1, min(wanted, -(-total // SIZE))), total)
+
+    @property
+    def offset(self) -> int:
+        return (self.number - 1) * SIZE
+
+    def slice(self, rows: Sequence[T]) -> Sequence[T]:
+        return rows[self.offset : self.offset + SIZE]
+
+    def status(self) -> str:
+        last = min(self.offset + SIZE, self.total)
+        return f"{self.offset + 1} to {last} of {self.total:,}" if self.total > SIZE else ""
+
+    def choices(self, prefix: str) -> tuple[Choice, ...]:
+        turns = (("Previous", -1, self.number > 1), ("Next", 1, self.offset + SIZE < self.total))
+        return tuple(
+            Choice(id=f"{prefix}:{self.number + step}", label=label) for label, step, on in turns if on
+        )

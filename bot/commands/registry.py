@@ -1,0 +1,83 @@
+"""The table of commands and buttons, and the one way in to them."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from engine.act.asks import Actor
+from engine.deliver.cards import Card, Item
+from engine.errors import Invalid
+from engine.store.transactions import Tx
+
+MENU_SIZE = 8
+
+
+@dataclass(frozen=True)
+class Use:
+    """One use of a command or a button."""
+
+    tx: Tx
+    person: str
+    key: str | None
+    # What follows the command's name, or the button's verb.
+    words: str
+    # What was typed into a form.
+    values: Mapping[str, str] | None = None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.person, self.key)
+
+
+# A card is sent to the person. Text is a passing confirmation.
+Reply = Card | str
+Handler = Callable[[Use], Awaitable[Reply]]
+
+
+@dataclass(frozen=True)
+class _Command:
+    handler: Handler
+    usage: str
+    description: str
+    group: str
+    in_menu: bool
+
+
+class Commands:
+    def __init__(self) -> None:
+        self._commands: dict[str, _Command] = {}
+        self._buttons: dict[str, Handler] = {}
+        self.command("help", "What you can type here", self._help, group="Basics", in_menu=True)
+
+    def command(
+        self, usage: str, description: str, handler: Handler, *, group: str, in_menu: bool = False
+    ) -> None:
+        self._commands[usage.split()[0]] = _Command(handler, usage, description, group, in_menu)
+
+    def button(self, verb: str, handler: Handler) -> None:
+        """Handles the choices whose id is `verb:anything`."""
+        self._buttons[verb] = handler
+
+    def menu(self) -> list[tuple[str, str]]:
+        return [(name, c.description) for name, c in self._commands.items() if c.in_menu][:MENU_SIZE]
+
+    async def run(self, tx: Tx, actor: Actor, text: str, values: Mapping[str, str] | None = None) -> Reply:
+        """Carry out `/command words`, or the choice with this id."""
+        handler, words = self._find(text.strip())
+        return await handler(Use(tx, actor.name, actor.key, words, values))
+
+    def _find(self, text: str) -> tuple[Handler, str]:
+        verb, colon, subject = text.partition(":")
+        if colon and verb in self._buttons:
+            return self._buttons[verb], subject
+        name, *words = text.removeprefix("/").split(maxsplit=1) or ["help"]
+        if command := self._commands.get(name.lower()):
+            return command.handler, "".join(words)
+        close = get_close_matches(name.lower()[:40], self._commands, n=1, cutoff=0.7)
+        raise Invalid(f"There is no such command. {f'Did you mean /{close[0]}?' if close else 'Try /help.'}")
+
+    async def _help(self, use: Use) -> Card:
+        groups = list(dict.fromkeys(command.group for command in self._commands.values()))
+        commands = sorted(self._commands.values(), key=lambda command: groups.index(command.group))
+        items = (Item(section=c.group, text=f"/{c.usage}", detail=c.description) for c in commands)
+        return Card(title="What you can type", items=tuple(items))

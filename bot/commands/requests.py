@@ -1,0 +1,113 @@
+"""Making requests, finding them and answering them."""
+
+from pydantic import ValidationError
+
+from bot.commands import typed
+from bot.commands.paging import SIZE, Page
+from bot.commands.registry import Commands, Reply, Use
+from engine.act.actions import Actions
+from engine.act.answers import NOT_YOURS, Answers, awaiting
+from engine.act.asks import Ask
+from engine.act.cards import comment_card, edit_card, options, request_card, status_of
+from engine.act.requests import Requests
+from engine.act.runs import Runs
+from engine.config.values import suggest
+from engine.deliver.cards import Card, Item
+from engine.deliver.directory import Directory
+from engine.deliver.lists import as_item
+from engine.deliver.messages import card_of
+from engine.errors import Invalid, NotAllowed
+from engine.store.models import Message, Request
+from engine.text import count, one_line
+
+
+class RequestCommands:
+    def __init__(
+        self, requests: Requests, answers: Answers, runs: Runs, actions: Actions, directory: Directory
+    ) -> None:
+        self._requests, self._answers, self._runs = requests, answers, runs
+        self._actions, self._directory = actions, directory
+
+    def register(self, commands: Commands) -> None:
+        commands.command(
+            "pending", "What is waiting for your answer", self._pending, group="Basics", in_menu=True
+        )
+        commands.command("do ACTION name=value", "Run an action", self._do, group="Actions", in_menu=True)
+        commands.button("pending", self._pending)
+        commands.button("review", self._review)
+        commands.button("answer", self._answer)
+        commands.button("outcome", self._outcome)
+
+    async def _pending(self, use: Use) -> Card:
+        waiting = Message.filter(recipient__in=self._directory.audiences(use.person), open=True)
+        page = Page.of(use.words, await waiting.count())
+        messages = await waiting.order_by("id").offset(page.offset).limit(SIZE)
+        return Card(
+            title=f"{count(page.total, 'request')} waiting" if page.total else "Nothing is waiting for you",
+            items=tuple(as_item(card_of(message)) for message in messages),
+            status=page.status(),
+            choices=page.choices("pending"),
+            view="pending",
+        )
+
+    async def _review(self, use: Use) -> Card:
+        mine = Message.filter(key=use.words, recipient__in=self._directory.audiences(use.person))
+        if not (message := await mine.order_by("-id").first()):
+            raise NotAllowed(NOT_YOURS)
+        return card_of(message)
+
+    async def _do(self, use: Use) -> Card:
+        if not use.words:
+            return self._runnable()
+        name, *rest = use.words.split(maxsplit=1)
+        name = next((known for known in (name, name.lower()) if known in self._actions.runnable), name)
+        if name not in self._actions.runnable:
+            raise Invalid(
+                f"No action {one_line(name, 40)} is declared. {suggest(name, self._actions.runnable)}"
+            )
+        try:
+            ask = Ask(action=name, params=typed.new_params(typed.pairs("".join(rest))))
+        except ValidationError as error:
+            raise Invalid(error.errors()[0]["msg"]) from None
+        return request_card(await self._requests.ask(use.tx, ask, use.person, use.actor, consent=use.actor))
+
+    def _runnable(self) -> Card:
+        items = tuple(
+            Item(text=name, detail=action.description) for name, action in self._actions.runnable.items()
+        )
+        body = (
+            "Type /do ACTION name=value."
+            if items
+            else "None yet. Declare them under `actions` in the config."
+        )
+        return Card(title="Actions that Leeway can run", body=body, items=items)
+
+    async def _answer(self, use: Use) -> Reply:
+        request_id, _, choice = use.words.partition(":")
+        if choice not in ("edit", "comment"):
+            return _confirmation(await self._answers.answer(use.tx, request_id, use.actor, choice))
+        request = await awaiting(use.tx, request_id, use.actor)
+        if choice == "edit" and "edit" not in (option for option, _, _ in options(request)):
+            raise Invalid("This request cannot be edited.")
+        if use.values is None:
+            return edit_card(request) if choice == "edit" else comment_card(request)
+        if choice == "edit":
+            changes = typed.changed_params(request.params, use.values)
+            return _confirmation(
+                await self._answers.answer(use.tx, request_id, use.actor, "edit", changes=changes)
+            )
+        comment = use.values.get("comment")
+        return _confirmation(
+            await self._answers.answer(use.tx, request_id, use.actor, "reject", comment=comment)
+        )
+
+    async def _outcome(self, use: Use) -> str:
+        request_id, _, finding = use.words.partition(":")
+        request = await self._runs.resolve(use.tx, request_id, use.actor, finding)
+        return "Running it again." if request.outcome == "queued" else "Noted."
+
+
+def _confirmation(request: Request) -> str:
+    if request.confirming:
+        return "This is high risk. Check the details, then confirm."
+    return status_of(request).splitlines()[0]

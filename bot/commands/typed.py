@@ -1,0 +1,102 @@
+"""Params as people type them. Where text could be read two ways, it is refused and never guessed."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from engine.act.asks import check_json
+from engine.config.values import suggest
+from engine.errors import Invalid
+from engine.text import one_line, show
+
+_NAME = r"[^\s=\"“”'{}\[\]]+"
+# Phones curl quotation marks as they are typed.
+_PAIR = re.compile(
+    rf"""\s*(?P<name>{_NAME})[ \t]*=[ \t]*
+    (?P<value>"(?:[^"\\]|\\.)*+"|“[^”]*+”|'[^']*+'|(?:\S++|\s++)*?)(?=\s++{_NAME}[ \t]*=|\s*+\Z)""",
+    re.VERBOSE | re.DOTALL,
+)
+_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def pairs(text: str) -> dict[str, str]:
+    """`amount=40 note="two words"`, on one line or several."""
+    found: dict[str, str] = {}
+    position, text = 0, text.strip()
+    while position < len(text):
+        if not (pair := _PAIR.match(text, position)):
+            raise Invalid(f"Write name=value, not “{one_line(text[position:], 40)}”.")
+        if pair["name"] in found:
+            raise Invalid(f"{pair['name']} is given twice.")
+        found[pair["name"]], position = pair["value"], pair.end()
+    return found
+
+
+def new_params(typed: Mapping[str, str]) -> dict[str, Any]:
+    return {name: _new_value(name, text) for name, text in typed.items()}
+
+
+def _new_value(name: str, text: str) -> Any:
+    if (quoted := _unquoted(text)) is not None:
+        return quoted
+    try:
+        value = _json(text.lower() if text.lower() in ("true", "false", "null") else text)
+    except ValueError:
+        if text.startswith(("{", "[", '"', "“")):
+            raise Invalid(f"The value of {name} is not complete JSON. For text, put it in quotes.") from None
+        return text
+    if isinstance(value, float) and show(value) != text:
+        raise Invalid(f'Is {name} a number or text? Write {show(value)} or "{text}".')
+    return value
+
+
+def changed_params(params: Mapping[str, Any], typed: Mapping[str, str]) -> dict[str, Any]:
+    """The params that differ from what was shown. Each keeps the type that it had."""
+    names = {name.lower(): name for name in params} | {name: name for name in params}
+    changes = {}
+    for written, text in typed.items():
+        if (name := names.get(written, names.get(written.lower()))) is None:
+            raise Invalid(f"There is no param {one_line(written, 40)}. {suggest(written, params)}")
+        # Browsers rewrite line ends in a form that nobody touched.
+        if text.splitlines() != show(params[name]).splitlines():
+            changes[name] = _like(params[name], name, text.replace("\r\n", "\n").strip())
+    return changes
+
+
+def _like(old: Any, name: str, text: str) -> Any:
+    if isinstance(old, str):
+        return text if (quoted := _unquoted(text)) is None else quoted
+    if old is None:
+        return _new_value(name, text)
+    try:
+        value = _TRUTH[text.lower()] if isinstance(old, bool) else _json(text)
+    except (KeyError, ValueError):
+        value = None
+    if _kind(value) != _kind(old):
+        raise Invalid(f"{name} must be {_kind(old)}, like {one_line(show(old), 40)}.")
+    return value
+
+
+def _kind(value: Any) -> str | None:
+    kinds = {bool: "true or false", int: "a plain number", float: "a plain number"}
+    return (kinds | {list: "a JSON list", dict: "a JSON object"}).get(type(value))
+
+
+def _unquoted(text: str) -> str | None:
+    if re.fullmatch(r"“[^”]*”|'[^']*'", text):
+        return text[1:-1]
+    if re.fullmatch(r'"(?:[^"\\]|\\.)*+"', text, re.DOTALL):
+        try:
+            return str(json.loads(text, strict=False))
+        except ValueError:
+            return text[1:-1]
+    return None
+
+
+def _json(text: str) -> Any:
+    try:
+        check_json(value := json.loads(text))
+    except RecursionError:
+        raise ValueError("nested too deep") from None
+    return value

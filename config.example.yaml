@@ -1,0 +1,69 @@
+# Copy this to config.yaml and keep what you need: every section is optional.
+# ${NAME} is read from the environment, so that secrets stay out of this file. See docs/configuration.md.
+
+server:
+  host: 127.0.0.1
+  port: 8080
+  # public_url: https://leeway.example.com   # for links, and for Telegram's webhook mode
+
+# database: sqlite://leeway.db               # the default; or postgres://user:password@host/name
+
+channels:
+  telegram:
+    token: ${TELEGRAM_TOKEN}                 # from @BotFather
+
+# The first user is the owner: an admin, and the default recipient and approver.
+users:
+  ada: {}                                    # pairs Telegram by the link printed at start
+  bo: {telegram: 1002}
+
+# Shared chats, addressed like users. Any member may answer.
+rooms:
+  ops: {telegram: -1001234567890, members: [ada, bo]}
+
+api_keys:
+  - name: support-agent                      # asks and tells; sees only its own requests; never answers
+    key: ${AGENT_KEY}
+    users: [ada, ops]
+  - name: ada-laptop                         # may also answer and run commands as ada
+    key: ${ADA_KEY}
+    acts_as: ada
+
+# Constraints are ceilings: no rule or earned permission lifts one.
+goal:
+  primary: Keep customers happy
+  constraints:
+    - text: Never refund over 1000 without approval
+      when: action == "refund" && params.amount > 1000
+      level: needs_approval
+    - text: Never delete production data
+      when: action.startsWith("delete") && params.env == "production"
+      level: forbidden
+
+# The strictest matching rule wins. Where none matches, Leeway asks, and learns from the answers.
+permissions:
+  rules:
+    - {action: "read_*", level: autonomous}
+    - {action: restart, when: params.env == "staging", level: notify}
+    - {action: deploy, level: needs_approval, approvers: [ada, bo], quorum: 2}
+
+# When a card starts to offer Always. These are the defaults: seven like approvals.
+permission_thresholds:
+  min_approvals: 5
+  autonomous_threshold: 0.9
+  rejection_threshold: 0.1
+  decay_half_life: 30 days
+
+# Leeway runs the actions declared here. Any other is run by its requester, once it is approved.
+actions:
+  refund:
+    description: Refund a Stripe charge
+    http:
+      url: https://api.stripe.com/v1/refunds
+      headers: {Authorization: "Bearer ${STRIPE_KEY}"}
+      form: {charge: "{{ params.charge_id }}", amount: "{{ params.amount }}"}
+    idempotent: true                         # Stripe honours Idempotency-Key, so a retry is safe
+    scope: {amount: up_to, charge_id: any}
+  restart:
+    description: Restart a service
+    command: [systemctl, restart, --, "{{ params.unit }}"]

@@ -1,0 +1,45 @@
+"""Programs that some tests need. CI requires them; elsewhere their tests skip."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+
+def find(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+    if not found:
+        (pytest.fail if os.environ.get("LEEWAY_TEST_ALL") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def postgres_cluster():
+    programs = Path(find("initdb", *Path("/usr/lib/postgresql").glob("*/bin"))).resolve().parent
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *args):
+            command = [programs / program, "-D", f"{folder}/data", *args]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        port = free_port()
+        run("initdb", "--auth=trust", "--username=leeway", "--no-sync", "--encoding=UTF8", "--locale=C")
+        run("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off")
+        try:
+            yield f"postgres://leeway@127.0.0.1:{port}"
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")
