@@ -68,11 +68,17 @@ class Reader:
         if declared == "command" or (declared is None and name.head in names.COMMAND):
             return _argv(value, has_program=name.head != "arg")
         readings = [self._read(item, path, name, declared) for item in value.items]
-        if self.by_position or not readings or any(it.shape != readings[0].shape for it in readings):
+        if self.by_position or not _are_alike(readings):
             return _in_order(("items",), readings)
         columns = zip(*(reading.slots for reading in readings), strict=True)
         count = Slot.of(Kind.NUMBER, Value(len(readings)))
         return Reading(("each", readings[0].shape), [count, *map(Slot.joining, columns)])
+
+
+def _are_alike(items: list[Reading]) -> bool:
+    """Bare numbers are not: in `[width, height]` each position means something else."""
+    shapes = {item.shape for item in items}
+    return len(shapes) == 1 and shapes != {("measure",)}
 
 
 def _leaf(kind: Kind, value: Value, *, declared: bool = False) -> Reading:
