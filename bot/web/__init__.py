@@ -3,6 +3,12 @@
 from aiohttp import web
 
 from bot.commands.registry import Commands
+from bot.web.assets import asset_routes
+from bot.web.events import Events
+from bot.web.inbox import Inbox
+from bot.web.sessions import Sessions
+from bot.web.signin import SignIn
+from bot.web.site import Site
 from engine.deliver.directory import Directory
 from engine.store.database import Store
 from engine.store.tokens import Signer
@@ -11,4 +17,11 @@ from engine.store.tokens import Signer
 def web_routes(
     store: Store, directory: Directory, commands: Commands, signer: Signer, public_url: str | None
 ) -> list[web.AbstractRouteDef]:
-    return []
+    sessions = Sessions(store, directory, signer, public_url)
+    site = Site(sessions, public_url)
+    return [
+        *SignIn(site, sessions).routes(),
+        *Inbox(site, store, commands).routes(),
+        *Events(sessions, store.signals).routes(),
+        *asset_routes(),
+    ]

@@ -1,0 +1,68 @@
+"""The inbox page, and the presses and commands that are posted to it."""
+
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from bot import once
+from bot.api.problems import status_of
+from bot.commands.registry import Commands
+from bot.web import listing
+from bot.web.sessions import Session
+from bot.web.site import Posted, Site
+from channels.desktop.presses import Press, read_press
+from engine.act.asks import Actor
+from engine.deliver.cards import Card
+from engine.deliver.failures import failures
+from engine.errors import LeewayError
+from engine.store.database import Store
+
+
+@dataclass(frozen=True)
+class _Result:
+    """What came of a press."""
+
+    toast: str = ""
+    card: Card | None = None
+    typed: Posted | None = None
+    status: int = 200
+
+
+class Inbox:
+    def __init__(self, site: Site, store: Store, commands: Commands) -> None:
+        self._site, self._store, self._commands = site, store, commands
+
+    def routes(self) -> list[web.RouteDef]:
+        page = self._site.private(self._page)
+        return [web.get("/", page), web.post("/", page)]
+
+    async def _page(self, http: web.Request, session: Session, posted: Posted) -> web.Response:
+        result = await self._press(session.person, posted) if posted else _Result()
+        mine, origin = session.audiences, posted.get("origin", "")
+        waiting = await listing.waiting(mine, http.query.get("after", ""))
+        earlier = await listing.earlier(mine, http.query.get("before", ""))
+        shown = {entry.id for entry in (*waiting.entries, *earlier.entries)}
+        return self._site.render(
+            "inbox.html",
+            session,
+            status=result.status,
+            result=result,
+            form_at=origin if result.card and result.card.form and origin in shown else None,
+            command=posted.get("choice", "") if origin == "command" and result.status != 200 else "",
+            query=http.query,
+            waiting=waiting,
+            earlier=earlier,
+            count=await listing.count_waiting(mine),
+            ringing={"messages": await listing.ringing(mine), "limit": listing.MOST_RINGING},
+            undelivered=len(await failures(mine)),
+        )
+
+    async def _press(self, person: str, posted: Posted) -> _Result:
+        press = Press("")
+        try:
+            press = read_press(posted)
+            reply = await self._store.write(self._commands.run, Actor(person), press.choice, press.values)
+        except LeewayError as error:
+            await self._store.write(once.note_refusal, error, person)
+            return _Result(str(error), press.filled, press.values, status_of(error))
+        return _Result(card=reply) if isinstance(reply, Card) else _Result(reply)

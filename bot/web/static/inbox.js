@@ -1,0 +1,123 @@
+// The server renders every page. This fetches them in the background and merges them into the one on screen.
+
+import { localizeTimes, showCards, tidy } from "./cards.js";
+import { ring } from "./notifications.js";
+import { steadily } from "./steady.js";
+
+const RECONNECT_MS = 2000;
+const TIMEOUT_MS = 20000;
+const [reply, toast, command, offline] = ["reply", "toast", "command", "offline"].map((id) => document.getElementById(id));
+let turn = Promise.resolve();
+let refreshQueued = false;
+
+// One fetch at a time, so that an old page never lands on a newer one.
+const inTurn = (job) => (turn = turn.then(job).catch(reportError));
+
+async function fetchPage(options) {
+  const response = await fetch(location.href, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (page.getElementById("signed-out")) location.replace(location.pathname);
+  return { page, ok: response.ok, whole: Boolean(page.getElementById("inbox")) };
+}
+
+function show(page, alsoChange) {
+  steadily(() => {
+    alsoChange?.();
+    showCards(page);
+    for (const region of document.querySelectorAll("[data-live]")) {
+      const fresh = page.getElementById(region.id);
+      if (!region.isEqualNode(fresh)) region.replaceWith(fresh.cloneNode(true));
+    }
+    // Signing in again in another tab changes the token.
+    const csrf = page.querySelector("[name=csrf]").value;
+    for (const input of document.querySelectorAll("[name=csrf]")) input.value = csrf;
+  });
+  document.title = page.title;
+  ring(page);
+}
+
+function refresh() {
+  if (refreshQueued) return;
+  refreshQueued = true;
+  inTurn(async () => {
+    refreshQueued = false;
+    const { page, whole } = await fetchPage().catch(() => ({}));
+    offline.hidden = Boolean(whole);
+    if (whole) show(page);
+    else setTimeout(refresh, RECONNECT_MS);
+  });
+}
+
+function listen() {
+  const events = new EventSource(new URL("../events", import.meta.url));
+  events.onmessage = refresh;
+  // A browser gives up for good after a proxy's error page, so reconnecting is done here.
+  events.onerror = () => {
+    events.close();
+    refresh();
+    setTimeout(listen, RECONNECT_MS);
+  };
+}
+
+function say(text, refused) {
+  toast.textContent = text;
+  toast.className = "";
+  toast.getBoundingClientRect(); // Restarts the fade.
+  toast.className = refused ? "toast refused" : "toast";
+}
+
+async function press(form, body) {
+  const { page, ok, whole } = await fetchPage({ method: "POST", body }).catch(() => ({}));
+  const unsure = "Leeway did not confirm that. Check whether it happened before you try again.";
+  say(page?.getElementById("toast")?.textContent ?? unsure, !ok);
+  if (whole) show(page, ok ? () => showResult(page, form, body) : null);
+  else refresh();
+}
+
+function showResult(page, form, body) {
+  if (form === command && form.elements.choice.value === body.get("choice")) form.elements.choice.value = "";
+  const fresh = page.querySelector(".slot:not(:empty)");
+  const item = form.closest("#reply li");
+  if (item && !fresh) item.querySelectorAll("button").forEach((button) => (button.disabled = true));
+  else form.closest(".slot")?.replaceChildren();
+  if (!fresh) return;
+  const slot = fresh.id === "reply" ? reply : form.closest(".entry").querySelector(".slot");
+  slot.replaceChildren(...fresh.cloneNode(true).childNodes);
+  slot.scrollTop = 0;
+  slot.querySelector("[autofocus]")?.focus();
+}
+
+function close(slot) {
+  steadily(() => slot.replaceChildren());
+  if (slot === reply) command.elements.choice.focus();
+  tidy();
+}
+
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.hasAttribute("action")) return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  const body = new FormData(form, event.submitter);
+  if (reply.contains(form)) body.delete("origin");
+  form.ariaBusy = "true";
+  inTurn(() => press(form, body).finally(() => (form.ariaBusy = null)));
+});
+
+addEventListener("click", (event) => {
+  if (!event.target.matches("[data-close]")) return;
+  event.preventDefault();
+  close(event.target.closest(".slot"));
+});
+
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !event.isComposing) {
+    const slot = event.target.closest(".slot") ?? reply;
+    if (slot.hasChildNodes()) close(slot);
+  } else if (event.key === "/" && !event.target.matches("input, textarea")) {
+    command.elements.choice.focus();
+  }
+});
+
+localizeTimes();
+listen();

@@ -1,0 +1,40 @@
+"""What a card's HTML forms send back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from engine.deliver.cards import Card
+from engine.errors import Invalid
+from engine.text import visible
+
+
+@dataclass(frozen=True)
+class Press:
+    # A choice's id, or a typed command.
+    choice: str
+    # The card whose form was filled in, with what was typed, so that a refusal can show it again.
+    filled: Card | None = None
+    values: Mapping[str, str] | None = None
+
+
+def read_press(posted: Mapping[str, str]) -> Press:
+    if "card" not in posted:
+        return Press(posted.get("choice", ""))
+    try:
+        card = Card.model_validate_json(posted["card"])
+    except ValidationError:
+        card = Card(title="")
+    if not card.form or any(f"value-{n}" not in posted for n in range(len(card.form.fields))):
+        raise Invalid("That form did not arrive whole. Open it again.")
+    values = {
+        field.name: _value(field.value, posted[f"value-{n}"]) for n, field in enumerate(card.form.fields)
+    }
+    return Press(card.form.choice, card, values)
+
+
+def _value(offered: str, typed: str) -> str:
+    """A field spells out hidden characters. Left alone, it still stands for the value that was offered."""
+    typed = typed.replace("\r\n", "\n")
+    return offered if typed == visible(offered) else typed
