@@ -69,6 +69,7 @@ async def test_an_edit_keeps_what_was_typed_after_a_mistake(browser, leeway, scr
     await amount.press("Enter")
     await expect(page.locator("#toast")).to_contain_text("amount must be a plain number")
     await expect(amount).to_have_value("lots")
+    await expect(button(page, "Approve")).to_be_hidden()
     await amount.fill("25")
     await amount.press("Enter")
     await expect(card(page, request)).to_contain_text("who changed amount.")

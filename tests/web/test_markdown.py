@@ -39,3 +39,10 @@ def test_an_image_becomes_a_link():
 def test_text_too_deep_or_too_long_to_parse_is_kept():
     assert "the end &lt;b&gt;" in markdown_html("> " * 50 + "the end <b>")
     assert "the end &lt;b&gt;" in markdown_html("line\n" * 5000 + "the end <b>")
+
+
+def test_a_short_text_cannot_make_a_vast_page():
+    references = f"[a]: https://a.example/{'x' * 7000}\n\n" + "[a] " * 2000
+    table = "|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "b\n" * 1000
+    for text in (references, table):
+        assert len(markdown_html(text)) < 2 * len(text)
