@@ -10,6 +10,7 @@ from channels.inbound import Feedback, Origin
 from engine.act.answers import NOT_YOURS
 from engine.act.asks import Actor
 from engine.deliver.cards import Card
+from engine.deliver.deliveries import landed
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, card_of
 from engine.errors import Invalid, LeewayError, NotAllowed
@@ -61,11 +62,15 @@ class ChatFront:
 
     async def _handle(self, origin: Origin, work: _Work, *, spoken: bool) -> Feedback:
         async def first_time(tx: Tx, work: _Work) -> Feedback:
-            event_id = f"{origin.channel} {origin.event_id}"
-            if await once.receipt_for(event_id):
+            if not await once.is_first(tx, f"{origin.channel} {origin.event_id}"):
                 return Feedback()
-            await once.keep_receipt(tx, event_id)
             return await work(tx, await self._directory.identify(origin.channel, origin.account))
+
+        async def once_landed(tx: Tx) -> Feedback | None:
+            """A very quick tap or reply can overtake the record of the message that it is about."""
+            if origin.reference and not await _delivery(origin):
+                return None
+            return await first_time(tx, work)
 
         async def refuse(tx: Tx, person: str | None) -> Feedback:
             await once.note_refusal(tx, refusal, person or f"{origin.channel} {origin.account}")
@@ -74,6 +79,10 @@ class ChatFront:
             return Feedback(str(refusal), refused=True)
 
         try:
+            with self._store.signals.listen(landed(origin.channel, origin.reference)) as listener:
+                if feedback := await self._store.write(once_landed):
+                    return feedback
+                await listener.wait(1)
             return await self._store.write(first_time, work)
         except LeewayError as error:
             refusal = error
@@ -111,13 +120,9 @@ class ChatFront:
 
     async def _quoted(self, origin: Origin, person: str) -> Message | None:
         """The message that was tapped or replied to, if it was meant for this person."""
-        if not origin.reference:
-            return None
-        mine = self._directory.audiences(person)
-        delivery = await Delivery.filter(
-            reference=origin.reference, channel=origin.channel, recipient__in=mine
-        ).first()
-        return await Message.get(id=delivery.message_id) if delivery else None
+        delivery = await _delivery(origin)
+        mine = delivery and delivery.recipient in self._directory.audiences(person)
+        return await Message.load(delivery.message_id) if delivery and mine else None
 
     async def _after_tap(self, tx: Tx, origin: Origin, person: str, reply: Reply) -> Feedback:
         if isinstance(reply, str):
@@ -139,3 +144,9 @@ class ChatFront:
         card = reply if isinstance(reply, Card) else Card(title="", body=reply)
         chat = (await self._directory.recipient(tx, person)).chats.get(origin.channel, origin.account)
         await self._messages.reply(tx, person, card, origin.channel, chat)
+
+
+async def _delivery(origin: Origin) -> Delivery | None:
+    return next(
+        iter(await Delivery.where("reference = ? AND channel = ?", origin.reference, origin.channel)), None
+    )

@@ -1,20 +1,15 @@
 """Doing a thing once however often it arrives, and noting attempts that were refused."""
 
-from typing import Any
-
 from engine.errors import LeewayError, NotAllowed
 from engine.store.models import Receipt
 from engine.store.transactions import Tx
 
 
-async def receipt_for(event_id: str) -> Receipt | None:
-    return await Receipt.get_or_none(id=event_id)
-
-
-async def keep_receipt(
-    tx: Tx, event_id: str, reply: dict[str, Any] | None = None, fingerprint: str = ""
-) -> None:
-    await Receipt.create(id=event_id, at=tx.now, reply=reply, fingerprint=fingerprint)
+async def is_first(tx: Tx, event_id: str) -> bool:
+    if await Receipt.find(event_id):
+        return False
+    await Receipt(id=event_id, at=tx.now).put()
+    return True
 
 
 async def note_refusal(tx: Tx, error: LeewayError, who: str) -> None:

@@ -22,17 +22,21 @@ class _Parser(MarkdownIt):
         return bool(re.match(r"https?://[^/]|mailto:.", url, re.IGNORECASE))
 
 
-_PARSER = _Parser("commonmark", {"html": False, "maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
+PARSER = _Parser("commonmark", {"html": False, "maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
+
+
+def parse(text: str) -> tuple[list[Token], str]:
+    """The tokens of as much as can be parsed within the limits, and the rest, to be shown as it was written."""
+    end = len(text) if len(text) <= LONGEST else max(text.rfind("\n", 0, LONGEST), 0)
+    tokens = [] if _has_vast_table(text[:end]) else PARSER.parse(text[:end])
+    return ([], text) if not tokens or _too_deep(tokens) else (tokens, text[end:])
 
 
 def markdown(text: str) -> Iterator[Span]:
-    end = len(text) if len(text) <= LONGEST else max(text.rfind("\n", 0, LONGEST), 0)
-    tokens = [] if _has_vast_table(text[:end]) else _PARSER.parse(text[:end])
-    if not tokens or _too_deep(tokens):
-        tokens, end = [], 0
+    tokens, rest = parse(text)
     for span in _blocks(Node(tokens).children, (), "", "\n\n"):
         yield from prose(span.text, span.styles)
-    yield from prose(text[end:])
+    yield from prose(rest)
 
 
 def _has_vast_table(text: str) -> bool:

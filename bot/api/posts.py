@@ -13,7 +13,7 @@ from bot.api.problems import LARGEST_BODY, Rejected, unreadable
 from bot.api.schemas import RequestView
 from engine.errors import Invalid, NotAllowed
 from engine.store.database import Store
-from engine.store.models import Request
+from engine.store.models import Receipt, Request
 from engine.store.transactions import Tx
 
 M = TypeVar("M", bound=BaseModel)
@@ -49,14 +49,14 @@ async def commit(
 async def _first_time(
     tx: Tx, event_id: str, fingerprint: str, view: type[M], change: Callable[[Tx], Awaitable[M]]
 ) -> M:
-    if not (receipt := await once.receipt_for(event_id)):
+    if not (receipt := await Receipt.find(event_id)):
         reply = await change(tx)
-        only_its_id = {"id"} if view is RequestView else None
-        await once.keep_receipt(tx, event_id, reply.model_dump(mode="json", include=only_its_id), fingerprint)
+        kept = reply.model_dump(mode="json", include={"id"} if view is RequestView else None)
+        await Receipt(id=event_id, at=tx.now, reply=kept, fingerprint=fingerprint).put()
         return reply
     if receipt.fingerprint != fingerprint:
         raise Invalid("This Idempotency-Key was already used for a different call.")
     if view is RequestView and receipt.reply:
         # A caller acts on the status, so a repeat gets the request as it is now.
-        return view.model_validate(RequestView.of(await Request.get(id=receipt.reply["id"])))
+        return view.model_validate(RequestView.of(await Request.load(receipt.reply["id"])))
     return view.model_validate(receipt.reply)

@@ -66,7 +66,7 @@ class RequestsApi:
             request = await _visible(http, caller)
             while request.status == "pending" and not signals.closing and time.monotonic() < deadline:
                 await listener.wait(deadline - time.monotonic())
-                request = await Request.get(id=request.id)
+                request = await Request.load(request.id)
         return RequestView.of(request)
 
     async def withdraw(self, http: web.Request) -> RequestView:
@@ -112,7 +112,7 @@ def _no_such_request() -> NotFound:
 
 
 async def _visible(http: web.Request, caller: Caller) -> Request:
-    request = await Request.get_or_none(id=http.match_info["id"])
+    request = await Request.find(http.match_info["id"])
     if not request or not (
         caller.name in (request.requester, request.asked_with) or caller.acts_as in request.approvers
     ):

@@ -13,7 +13,7 @@ from engine.text import one_line, show
 _NAME = r"[^\s=\"“”'{}\[\]]+"
 # Phones curl quotation marks as they are typed.
 _PAIR = re.compile(
-    rf"""\s*(?P<name>{_NAME})[ \t]*=[ \t]*
+    rf"""\s*(?P<name>{_NAME})[ \t]*=(?:[ \t]++(?!{_NAME}=))?+
     (?P<value>"(?:[^"\\]|\\.)*+"|“[^”]*+”|'[^']*+'|(?:\S++|\s++)*?)(?=\s++{_NAME}[ \t]*=|\s*+\Z)""",
     re.VERBOSE | re.DOTALL,
 )

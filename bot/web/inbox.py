@@ -6,16 +6,18 @@ from aiohttp import web
 
 from bot import once
 from bot.api.problems import status_of
-from bot.commands.registry import Commands
+from bot.commands.registry import Commands, Reply
 from bot.web import listing
 from bot.web.sessions import Session
 from bot.web.site import Posted, Site
 from channels.desktop.presses import Press, read_press
 from engine.act.asks import Actor
 from engine.deliver.cards import Card
-from engine.deliver.failures import failures
+from engine.deliver.failures import failed_for
 from engine.errors import LeewayError
 from engine.store.database import Store
+from engine.store.fields import new_id
+from engine.store.transactions import Tx
 
 
 @dataclass(frozen=True)
@@ -50,19 +52,25 @@ class Inbox:
             form_at=origin if result.card and result.card.form and origin in shown else None,
             command=posted.get("choice", "") if origin == "command" and result.status != 200 else "",
             query=http.query,
+            once=new_id("form"),
             waiting=waiting,
             earlier=earlier,
             count=await listing.count_waiting(mine),
             ringing={"messages": await listing.ringing(mine), "limit": listing.MOST_RINGING},
-            undelivered=len(await failures(mine)),
+            undelivered=await failed_for(mine).count(),
         )
 
     async def _press(self, person: str, posted: Posted) -> _Result:
         press = Press("")
         try:
             press = read_press(posted)
-            reply = await self._store.write(self._commands.run, Actor(person), press.choice, press.values)
+            reply = await self._store.write(self._run, person, press, posted.get("once"))
         except LeewayError as error:
             await self._store.write(once.note_refusal, error, person)
             return _Result(str(error), press.filled, press.values, status_of(error))
         return _Result(card=reply) if isinstance(reply, Card) else _Result(reply)
+
+    async def _run(self, tx: Tx, person: str, press: Press, form_id: str | None) -> Reply:
+        if form_id and not await once.is_first(tx, f"web {person} {form_id}"):
+            return "That was sent already."
+        return await self._commands.run(tx, Actor(person), press.choice, press.values)

@@ -6,32 +6,24 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from channels.markdown import _PARSER, LONGEST, _has_vast_table, _too_deep
+from channels.markdown import LONGEST, PARSER, parse
 
 _LINK = {"rel": "noopener noreferrer", "target": "_blank"}
 # One long address can be referred to thousands of times.
 _MOST_IN_ATTRIBUTES = 4 * LONGEST
 
 
-def markdown_html(text: str) -> Markup:
-    """What cannot be parsed within the limits is shown as it was written."""
-    end = len(text) if len(text) <= LONGEST else max(text.rfind("\n", 0, LONGEST), 0)
-    html = _parsed(text[:end])
-    rest = text[end:] if html else text
-    return html + Markup('<p class="text">{}</p>').format(rest) if rest else html
-
-
 # A live page draws the same cards again and again.
-@lru_cache(maxsize=64)
-def _parsed(text: str) -> Markup:
-    blocks = [] if _has_vast_table(text) else _PARSER.parse(text)
+@lru_cache(maxsize=32)
+def markdown_html(text: str) -> Markup:
+    blocks, rest = parse(text)
     tokens = [token for block in blocks for token in (block, *(block.children or ()))]
-    weight = sum(len(str(value)) for token in tokens for value in token.attrs.values())
-    if _too_deep(blocks) or weight > _MOST_IN_ATTRIBUTES:
-        return Markup()
+    if sum(len(str(value)) for token in tokens for value in token.attrs.values()) > _MOST_IN_ATTRIBUTES:
+        blocks, tokens, rest = [], [], text
     for token in tokens:
         _tame(token)
-    return Markup(RendererHTML().render(blocks, _PARSER.options, {}))
+    html = Markup(RendererHTML().render(blocks, PARSER.options, {}))
+    return html + Markup('<p class="text">{}</p>').format(rest) if rest else html
 
 
 def _tame(token: Token) -> None:

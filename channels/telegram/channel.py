@@ -62,19 +62,20 @@ class TelegramChannel:
         chat, _, topic = envelope.chat.partition("/")
         with translated():
             call = partial(
-                self._bot.send_message,
+                self._bot.send_raw_message,
                 chat_id=chat,
                 message_thread_id=None if topic in ("", GENERAL_TOPIC) else int(topic),
                 disable_notification=envelope.silent,
             )
-            return updates.reference(await _write(call, part, part["markup"]))
+            sent = await _write(call, part, part["markup"])
+        return updates.reference(sent["chat"]["id"], sent["message_id"])
 
     async def edit(self, reference: str, part: Part | None, envelope: Envelope) -> None:
         chat, _, message = reference.partition(":")
         part = part or _SURPLUS
         # An edit cannot open the reply box.
         keyboard = part["markup"] if "inline_keyboard" in (part["markup"] or ()) else None
-        call = partial(self._bot.edit_message_text, chat_id=chat, message_id=int(message))
+        call = partial(self._bot.edit_raw_message, chat_id=chat, message_id=int(message))
         try:
             with translated():
                 await _unless_unchanged(_write(call, part, keyboard))
@@ -119,7 +120,7 @@ class TelegramChannel:
 
 
 async def _write(call: Callable[..., Awaitable[T]], part: Part, markup: dict[str, Any] | None) -> T:
-    call = partial(call, disable_web_page_preview=True, api_kwargs={"reply_markup": markup})
+    call = partial(call, link_preview_options={"is_disabled": True}, reply_markup=markup)
     try:
         return await call(text=part["html"], parse_mode="HTML")
     except Failure as failure:

@@ -101,3 +101,10 @@ class Client(Bot):
         """Unparsed, because `get_updates` gives up a whole batch for one update that it cannot parse."""
         query = {"offset": offset, "timeout": wait, "allowed_updates": kinds}
         return list(await self._post("getUpdates", query, read_timeout=wait + TIMEOUT))
+
+    async def send_raw_message(self, **fields: Any) -> dict[str, Any]:
+        """Only the id is needed, and building a `Message` from the reply costs as much as sending it."""
+        return dict(await self._post("sendMessage", fields))
+
+    async def edit_raw_message(self, **fields: Any) -> None:
+        await self._post("editMessageText", fields)

@@ -19,8 +19,8 @@ _ADDRESSED = re.compile(r"(/\w+)@(\w+)")
 log = logging.getLogger(__name__)
 
 
-def reference(message: MaybeInaccessibleMessage) -> str:
-    return f"{message.chat.id}:{message.message_id}"
+def reference(chat_id: int, message_id: int) -> str:
+    return f"{chat_id}:{message_id}"
 
 
 class Receiver:
@@ -106,4 +106,11 @@ def _origin(
     # Ordinary reply threads have a thread id too, and a stub has none.
     if not private and isinstance(message, Message) and message.is_topic_message:
         chat += f"/{message.message_thread_id}"
-    return Origin("telegram", str(person.id), chat, private, event_id, reference(about) if about else None)
+    return Origin(
+        "telegram",
+        str(person.id),
+        chat,
+        private,
+        event_id,
+        reference(about.chat.id, about.message_id) if about else None,
+    )

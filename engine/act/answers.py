@@ -21,7 +21,7 @@ NOT_YOURS = "This is not yours to answer."
 
 async def answerable(request_id: str, actor: Actor) -> Request:
     """The request, if this actor is one of those who decide it."""
-    request = await Request.get_or_none(id=request_id)
+    request = await Request.find(request_id)
     if not request or actor.person not in request.approvers:
         raise NotAllowed(NOT_YOURS, subject=request.id if request else "")
     if actor.key and actor.key == request.asked_with:

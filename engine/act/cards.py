@@ -102,7 +102,7 @@ def status_of(request: Request) -> str:
     if request.outcome:
         said = one_line(request.outcome_summary, 300)
         heading = _OUTCOMES[request.outcome]
-        lines.append(heading if heading[-1] in ".…" else f"{heading}: {said}" if said else f"{heading}.")
+        lines.append(heading if heading[-1] in ".…" else f"{heading}. {said}" if said else f"{heading}.")
     return "\n".join(line for line in lines if line)
 
 

@@ -84,7 +84,7 @@ class Requests:
     async def _put_to_people(self, tx: Tx, request: Request) -> None:
         if request.expires_at:
             tx.schedule(EXPIRE, request.id, request.expires_at)
-        await request.save()
+        await request.put()
         await self._tell(tx, request)
 
     async def _tell(self, tx: Tx, request: Request) -> None:
@@ -105,15 +105,14 @@ class Requests:
             request.deliver_at = request.deliver_at or message.deliver_at
             if message.state == "delivered":
                 _start_clock(tx, request)
-        await request.save()
+        await request.put()
 
     async def seen(self, tx: Tx, message: Message) -> None:
         """The default expiry runs from the first delivery, so that an outage cannot use it up."""
-        if message.kind == "approval" and (
-            request := await Request.get_or_none(id=message.key, expires_at=None)
-        ):
+        request = await Request.find(message.key) if message.kind == "approval" else None
+        if request and not request.expires_at:
             _start_clock(tx, request)
-            await request.save(update_fields=["expires_at"])
+            await request.put()
 
     async def settle(self, tx: Tx, request: Request, status: Status, actor: str = "") -> None:
         request.status, request.settled_at, request.confirming = status, tx.now, []
@@ -126,15 +125,15 @@ class Requests:
 
     async def publish(self, tx: Tx, request: Request) -> None:
         """Save a change, and pass it on to every card and every caller who is waiting."""
-        has_cards = request._saved_in_db
-        await request.save()
+        has_cards = not request.is_new
+        await request.put()
         tx.signal(request.id)
         if has_cards:
             closing, lazily = request.status != "pending", request.status == "expired"
             await self._messages.update(tx, request_card(request), closing=closing, lazily=lazily)
 
     async def withdraw(self, tx: Tx, request_id: str) -> Request:
-        request = await Request.get(id=request_id)
+        request = await Request.load(request_id)
         if request.status == "pending" or (request.outcome == "queued" and not request.attempts):
             await self.settle(tx, request, "withdrawn", request.requester)
         elif request.status != "withdrawn":

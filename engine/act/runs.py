@@ -43,7 +43,7 @@ class Runs:
         return self._signer.verify(token, "outcome", request_id)
 
     async def _begin(self, tx: Tx, request_id: str) -> Request | datetime | None:
-        request = await Request.get(id=request_id)
+        request = await Request.load(request_id)
         if request.outcome == "running":
             cut_off = Result("unknown", "Leeway stopped while it was running.", transient=True)
             return await self._conclude(tx, request, cut_off)
@@ -62,12 +62,12 @@ class Runs:
         if not await self._requests.still_allowed(tx, request):
             return None
         request.outcome, request.attempts = "running", request.attempts + 1
-        await request.save(update_fields=["outcome", "attempts"])
+        await request.put()
         tx.journal("run.started", request.id, attempt=request.attempts)
         return request
 
     async def _finish(self, tx: Tx, request_id: str, run: int, result: Result) -> datetime | None:
-        request = await Request.get(id=request_id)
+        request = await Request.load(request_id)
         # A service that replies 202 may report the outcome before its reply is recorded.
         if request.run != run or request.outcome not in OPEN:
             return None
@@ -92,7 +92,7 @@ class Runs:
 
     async def report(self, tx: Tx, request_id: str, reporter: str, *, ok: bool, summary: str) -> Request:
         """How it went, from the requester or from a service that replied 202."""
-        request = await Request.get(id=request_id)
+        request = await Request.load(request_id)
         state: Outcome = "succeeded" if ok else "failed"
         if request.status != "approved":
             raise Conflict(f"This request is {request.status}, so it has no outcome.")

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.tokens import TagToken
 
 from engine.config.settings import Settings
 from engine.config.values import Misplaced, keyword
@@ -66,6 +67,10 @@ class _Source:
 
     def _read(self) -> dict[str, Any]:
         try:
+            for token in YAML(typ="safe", pure=True).scan(self._text):
+                # YAML would drop the `!` of an unquoted `! params.safe`, and turn the condition round.
+                if isinstance(token, TagToken):
+                    raise MarkedYAMLError(problem="a value starts with !", problem_mark=token.start_mark)
             data = YAML(typ="safe", pure=True).load(self._text)
         except MarkedYAMLError as error:
             # The library's own text quotes the file, which may hold a secret.

@@ -41,6 +41,10 @@ def keyword(value: Any) -> Any:
     return re.sub(r"[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
+# Left empty by mistake, these would allow more than was meant.
+_NEVER_EMPTY = {"when", "approvers", "quorum", "risk"}
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
@@ -59,6 +63,8 @@ class Section(BaseModel):
                 raise Misplaced(f"Unknown key. {suggest(key, known)}", written)
             if key in tidy:
                 raise Misplaced("This key is given twice. Keep one.", written)
+            if value is None and key in _NEVER_EMPTY:
+                raise Misplaced("This is empty. Give it a value, or take the key out.", written)
             tidy[key] = value
         return {key: value for key, value in tidy.items() if value is not None}
 

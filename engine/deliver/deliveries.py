@@ -24,12 +24,17 @@ def sending(channel: str) -> str:
     return f"send.{channel}"
 
 
+def landed(channel: str, reference: str | None) -> str:
+    """The signal that a sent message has been recorded under this reference."""
+    return f"landed {channel} {reference}"
+
+
 def wake(tx: Tx, delivery: Delivery) -> None:
     tx.schedule(sending(delivery.channel), delivery.chat, FIRST if delivery.priority == CRITICAL else None)
 
 
 async def enqueue(tx: Tx, message: Message, channel: str, chat: str) -> None:
-    delivery = await Delivery.create(
+    delivery = await Delivery(
         id=new_id("dlv"),
         message_id=message.id,
         recipient=message.recipient,
@@ -37,7 +42,7 @@ async def enqueue(tx: Tx, message: Message, channel: str, chat: str) -> None:
         chat=chat,
         priority=priority_of(message),
         max_parts=PARTS_AT_A_TIME,
-    )
+    ).put()
     wake(tx, delivery)
 
 
@@ -46,7 +51,7 @@ async def requeue(tx: Tx, delivery: Delivery, priority: int) -> None:
     delivery.priority = min(priority, delivery.priority) if owed else priority
     if not owed:
         delivery.state, delivery.failures, delivery.failing_since, delivery.error = "waiting", 0, None, ""
-    await delivery.save()
+    await delivery.put()
     wake(tx, delivery)
 
 

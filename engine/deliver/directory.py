@@ -59,7 +59,7 @@ class Directory:
     async def identify(self, channel: str, address: str) -> str | None:
         if person := self._declared.get((channel, address)):
             return person
-        account = await Account.get_or_none(id=f"{channel} {address}")
+        account = await Account.find(f"{channel} {address}")
         user = self._users.get(account.person) if account else None
         # Once the config names a person's account, an older pairing no longer speaks for them.
         return account.person if account and user and not getattr(user, channel) else None

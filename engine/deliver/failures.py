@@ -3,7 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from tortoise.queryset import QuerySet
+
 from engine.deliver import deliveries
+from engine.deliver.messages import inbox_of
 from engine.store.models import Delivery, Message
 from engine.store.transactions import Tx
 
@@ -16,10 +19,13 @@ class Failure:
     message: Message
 
 
+def failed_for(recipients: Collection[str]) -> QuerySet[Delivery]:
+    return Delivery.filter(state="failed", recipient__in=list(recipients))
+
+
 async def failures(recipients: Collection[str]) -> list[Failure]:
     """The latest failed deliveries to these recipients, newest first."""
-    failed = Delivery.filter(state="failed", recipient__in=list(recipients))
-    found = await failed.order_by("-id").limit(MOST_AT_ONCE)
+    found = await failed_for(recipients).order_by("-id").limit(MOST_AT_ONCE)
     messages = {m.id: m for m in await Message.filter(id__in=[delivery.message_id for delivery in found])}
     return [Failure(delivery, messages[delivery.message_id]) for delivery in found]
 
@@ -27,9 +33,11 @@ async def failures(recipients: Collection[str]) -> list[Failure]:
 async def retry(tx: Tx, failure: Failure, by: str) -> None:
     await deliveries.requeue(tx, failure.delivery, deliveries.priority_of(failure.message))
     await Message.filter(id=failure.message.id, state="failed").update(state="sending")
+    tx.signal(inbox_of(failure.message.recipient))
     tx.journal("delivery.retried", failure.message.id, by, channel=failure.delivery.channel)
 
 
 async def dismiss(tx: Tx, failure: Failure, by: str) -> None:
     await Delivery.filter(id=failure.delivery.id).update(state="cancelled")
+    tx.signal(inbox_of(failure.message.recipient))
     tx.journal("delivery.dismissed", failure.message.id, by, channel=failure.delivery.channel)

@@ -46,7 +46,7 @@ class Messages:
         tx.journal("message.posted", message.id, sender, recipient=recipient, kind=kind)
         if kind == "insight":
             message.state, message.deliver_at = "stored", None
-        await message.save()
+        await message.put()
         if kind != "insight":
             await self._release(tx, message)
         return message
@@ -71,7 +71,7 @@ class Messages:
     async def reply(self, tx: Tx, person: str, card: Card, channel: str, chat: str) -> None:
         """Answer a command where it was given."""
         message = _draft(tx, person, card, "reply", "medium")
-        await message.save()
+        await message.put()
         await deliveries.enqueue(tx, message, channel, chat)
 
     async def delivered(self, tx: Tx, message: Message, channel: str) -> None:
@@ -79,13 +79,13 @@ class Messages:
         if message.state == "delivered":
             return
         message.state = "delivered"
-        await message.save(update_fields=["state"])
+        await message.put()
         for observer in self.on_delivered:
             await observer(tx, message)
 
     async def update(self, tx: Tx, card: Card, *, closing: bool = False, lazily: bool = False) -> None:
         """Change every copy of the card with this key. Closing also drops the copies not yet sent."""
-        for message in await Message.filter(key=card.key):
+        for message in await Message.where("key = ?", card.key):
             if closing and message.open:
                 await self._close(tx, message)
             await self.revise(tx, message, card, lazily=lazily)
@@ -93,9 +93,9 @@ class Messages:
     async def revise(self, tx: Tx, message: Message, card: Card, *, lazily: bool = False) -> None:
         message.card, message.updated_at = card.model_dump(exclude_defaults=True), tx.now
         message.revision += 1
-        await message.save()
+        await message.put()
         tx.signal(inbox_of(message.recipient))
-        for delivery in await Delivery.filter(message_id=message.id, reference__isnull=False):
+        for delivery in await Delivery.where("message_id = ? AND reference IS NOT NULL", message.id):
             await deliveries.requeue(tx, delivery, deliveries.IDLE if lazily else deliveries.AWAITED)
 
     async def _close(self, tx: Tx, message: Message) -> None:

@@ -24,6 +24,8 @@ WORTH_WAITING_FOR = timedelta(milliseconds=50)
 # After this many failures the fault may be the message's, so the next in line gets a try too.
 SUSPECT = 6
 
+_IN_LINE = "state = 'waiting' AND channel = ? AND chat = ? ORDER BY priority, id LIMIT ?"
+
 
 @dataclass(frozen=True)
 class _Turn:
@@ -50,7 +52,7 @@ class Outbox:
 
     async def serve(self, chat: str) -> datetime | None:
         """The due-work handler. One worker holds a chat at a time, so its messages keep their order."""
-        turn = await self._store.write(self._next, chat, [])
+        turn = await self._store.jot(self._next, chat, [])
         passed: list[str] = []
         for _ in range(CALLS_A_TURN):
             if not isinstance(turn, _Turn):
@@ -63,22 +65,21 @@ class Outbox:
 
     async def _chat(self, tx: Tx, chat: str) -> Chat:
         chat_id = f"{self._channel} {chat}"
-        return await Chat.get_or_none(id=chat_id) or Chat(id=chat_id, ready_at=tx.now)
+        return await Chat.find(chat_id) or Chat(id=chat_id, ready_at=tx.now)
 
     async def _next(
         self, tx: Tx, chat: str, passed: list[str], state: Chat | None = None, *, at_once: bool = False
     ) -> _Turn | datetime | None:
         """What to send now, or else when to look again."""
         state = state or await self._chat(tx, chat)
-        waiting = Delivery.filter(state="waiting", channel=self._channel, chat=chat)
-        line = await waiting.order_by("priority", "id").limit(len(passed) + 1)
+        line = await Delivery.where(_IN_LINE, self._channel, chat, len(passed) + 1)
         if not line:
             return None
         wait = self._sender.interval(chat) if at_once else state.ready_at - tx.now
         delivery = next((delivery for delivery in line if delivery.id not in passed), None)
         if not delivery or (wait > WORTH_WAITING_FOR and not at_once):
             return state.ready_at
-        return _Turn(delivery, await Message.get(id=delivery.message_id), state.moved_to or chat, wait)
+        return _Turn(delivery, await Message.load(delivery.message_id), state.moved_to or chat, wait)
 
     async def _attempt(self, turn: _Turn) -> _Progress | SendError:
         try:
@@ -114,7 +115,7 @@ class Outbox:
         self, tx: Tx, turn: _Turn, result: _Progress | SendError, passed: list[str]
     ) -> _Turn | datetime | None:
         # Both rows may have changed during the call.
-        delivery, message = await Delivery.get(id=turn.delivery.id), await Message.get(id=turn.message.id)
+        delivery, message = await Delivery.load(turn.delivery.id), await Message.load(turn.message.id)
         state = await self._chat(tx, delivery.chat)
         if isinstance(result, SendError) or result.called:
             state.ready_at = tx.now + self._sender.interval(delivery.chat)
@@ -129,8 +130,8 @@ class Outbox:
             state.moved_to = result.chat
         else:
             await self._failed(tx, delivery, message, state, result)
-        await delivery.save()
-        await state.save()
+        await delivery.put()
+        await state.put()
         suspect = isinstance(result, TryLater) and not result.wait and delivery.failures >= SUSPECT
         return await self._next(tx, delivery.chat, passed, state, at_once=suspect and len(passed) == 1)
 
@@ -141,6 +142,7 @@ class Outbox:
         delivery.shown, delivery.reference = progress.shown, progress.shown[-1][0]
         delivery.state = "sent" if progress.complete and current else "waiting"
         delivery.failures, delivery.failing_since, delivery.error = 0, None, ""
+        tx.signal(deliveries.landed(self._channel, delivery.reference))
         if first:
             await self._messages.delivered(tx, message, self._channel)
 

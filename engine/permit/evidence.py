@@ -1,24 +1,22 @@
 """People's answers, kept for the gate to learn from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Generic, TypeVar
-
-from tortoise import Model
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from engine.permit.scopes import Answer
 from engine.store.fields import new_id
 from engine.store.models import Evidence
+from engine.store.rows import Row, marks
 from engine.store.transactions import Tx
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=Row)
 T = TypeVar("T")
 
 APPROVALS_CONSIDERED = 300
+OF_TRUST = "holder = ? AND requester = ? AND action = ?"
 
 
-@dataclass(frozen=True)
-class Trust:
+class Trust(NamedTuple):
     """Whose trust, in whom, for what. Evidence and grants never cross from one to another."""
 
     holder: str
@@ -35,13 +33,14 @@ class Parsed(Generic[M, T]):
         self._model, self._parse = model, parse
         self._known: dict[str, T] = {}
 
-    async def get(self, ids: Sequence[Any]) -> list[T]:
+    async def get(self, ids: Sequence[str]) -> list[T]:
         if len(self._known) > self.MOST:
             self._known = {id_: self._known[id_] for id_ in ids if id_ in self._known}
         known = self._known
         missing = [id_ for id_ in ids if id_ not in known]
         for start in range(0, len(missing), 1000):
-            for row in await self._model.filter(id__in=missing[start : start + 1000]):
+            some = missing[start : start + 1000]
+            for row in await self._model.where(f"id IN ({marks(some)})", *some):
                 known[row.pk] = self._parse(row)
         return [known[id_] for id_ in ids]
 
@@ -60,20 +59,20 @@ class Record:
         approved: bool,
         undone: bool = False,
     ) -> None:
-        await Evidence.create(
+        await Evidence(
             id=new_id("evd"),
             at=tx.now,
             params=params,
             approved=approved,
             undone=undone,
             request_id=request_id,
-            **asdict(trust),
-        )
+            **trust._asdict(),
+        ).put()
 
     async def answers(self, trust: Trust) -> list[Answer]:
         """The latest approvals and every rejection, oldest first."""
-        evidence = Evidence.filter(**asdict(trust))
-        latest = evidence.filter(approved=True).order_by("-id").limit(APPROVALS_CONSIDERED)
-        approvals = await latest.values_list("id", flat=True)
-        rejections = await evidence.filter(approved=False).values_list("id", flat=True)
+        approvals = await Evidence.ids(
+            f"{OF_TRUST} AND approved = ? ORDER BY id DESC LIMIT ?", *trust, True, APPROVALS_CONSIDERED
+        )
+        rejections = await Evidence.ids(f"{OF_TRUST} AND approved = ?", *trust, False)
         return await self._answers.get(sorted([*approvals, *rejections]))

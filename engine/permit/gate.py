@@ -82,7 +82,7 @@ class Gate:
             return await self._grants.make(
                 tx, trust, Scope.model_validate(offer.scope), by=by, record=offer.record
             )
-        grant = await Grant.get(id=offer.grant_id)
+        grant = await Grant.load(offer.grant_id)
         await self._grants.raise_cap(tx, grant, offer.daily_cap, by=by)
         return grant
 

@@ -1,10 +1,9 @@
 """Earned permissions: making them, finding the one that covers a request, and counting its uses."""
 
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
-from engine.permit.evidence import Parsed, Trust
+from engine.permit.evidence import OF_TRUST, Parsed, Trust
 from engine.permit.scopes import Scope, first_covering
 from engine.store.fields import new_id
 from engine.store.models import Grant
@@ -26,10 +25,9 @@ class Grants:
 
     async def covering(self, trust: Trust, params: dict[str, Any], now: datetime) -> Grant | None:
         """The newest live grant that covers these params, so that one cap governs where grants overlap."""
-        live = Grant.filter(**asdict(trust), ends_at__gt=now)
-        ids = sorted(await live.values_list("id", flat=True), reverse=True)
+        ids = sorted(await Grant.ids(f"{OF_TRUST} AND ends_at > ?", *trust, now), reverse=True)
         index = first_covering(await self._scopes.get(ids), params)
-        return None if index is None else await Grant.get(id=ids[index])
+        return None if index is None else await Grant.load(ids[index])
 
     async def make(self, tx: Tx, trust: Trust, scope: Scope, *, by: str, record: str) -> Grant:
         grant = await Grant.create(
@@ -41,9 +39,9 @@ class Grants:
             record=record,
             daily_cap=FIRST_CAP,
             ends_at=tx.now + LAPSE,
-            **asdict(trust),
+            **trust._asdict(),
         )
-        tx.journal("grant.made", grant.id, by, **asdict(trust))
+        tx.journal("grant.made", grant.id, by, **trust._asdict())
         return grant
 
     async def use(self, tx: Tx, grant: Grant) -> None:
@@ -51,9 +49,9 @@ class Grants:
             grant.day_began_at = tx.now
         grant.uses_today, grant.uses = used + 1, grant.uses + 1
         grant.ends_at = min(tx.now + LAPSE, grant.until or tx.now + LAPSE)
-        await grant.save(update_fields=["day_began_at", "uses_today", "uses", "ends_at"])
+        await grant.put()
 
     async def raise_cap(self, tx: Tx, grant: Grant, cap: int, *, by: str) -> None:
         grant.daily_cap = max(cap, grant.daily_cap)
-        await grant.save(update_fields=["daily_cap"])
+        await grant.put()
         tx.journal("grant.cap_raised", grant.id, by, daily_cap=grant.daily_cap)

@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -14,21 +14,22 @@ from tortoise.migrations.api import migrate
 from tortoise.transactions import in_transaction
 
 from engine.errors import StartupError
+from engine.store.models import Work
 from engine.store.signals import Signals
 from engine.store.transactions import Clock, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-LARGEST_GROUP = 200
-# Writers take turns, across processes too, so no write ever has to reason about another.
-_TAKE_TURN = {"sqlite": "DELETE FROM work WHERE 0", "postgres": "SELECT pg_advisory_xact_lock(7308604)"}
+LARGEST_GROUP = 100
+_WRITERS_LOCK = 7308604
 
 
 @dataclass
 class _Write:
     apply: Callable[[Tx], Awaitable[Any]]
-    done: asyncio.Future[Any]
+    durable: bool
+    done: asyncio.Future[Any] = field(default_factory=asyncio.Future)
 
 
 class Store:
@@ -47,10 +48,17 @@ class Store:
         Concurrent writes share a commit. If one of them raises, each is applied again alone, so a change
         must touch nothing but the database: no network call, and no object that outlives it.
         """
-        write = _Write(lambda tx: change(tx, *args, **kwargs), asyncio.get_running_loop().create_future())
-        self._writes.put_nowait(write)
-        result: T = await write.done
-        return result
+        return await self._submit(lambda tx: change(tx, *args, **kwargs), durable=True)
+
+    async def jot(
+        self, change: Callable[Concatenate[Tx, P], Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `write`, without waiting for the disk: for what a power cut may harmlessly take, such as a lease."""
+        return await self._submit(lambda tx: change(tx, *args, **kwargs), durable=False)
+
+    def _submit(self, apply: Callable[[Tx], Awaitable[T]], *, durable: bool) -> asyncio.Future[T]:
+        self._writes.put_nowait(write := _Write(apply, durable))
+        return write.done
 
     async def _commit_forever(self) -> None:
         while True:
@@ -64,8 +72,7 @@ class Store:
     async def _commit(self, group: list[_Write]) -> None:
         applied = False
         try:
-            async with in_transaction() as connection:
-                await connection.execute_query(_TAKE_TURN[connection.capabilities.dialect])
+            async with _turn_to_write(durable=any(write.durable for write in group)):
                 tx = Tx(self.clock())
                 results = [await write.apply(tx) for write in group]
                 await tx.flush()
@@ -94,11 +101,31 @@ class Store:
             await asyncio.wait([committer])
 
 
+@asynccontextmanager
+async def _turn_to_write(*, durable: bool) -> AsyncIterator[None]:
+    """Writers take turns, across processes too, so no write ever has to reason about another."""
+    on_sqlite = Work._meta.db.capabilities.dialect == "sqlite"
+    if on_sqlite:
+        await Work.sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+    async with in_transaction():
+        if not on_sqlite:
+            relax = "" if durable else ", set_config('synchronous_commit', 'off', true)"
+            await Work.sql(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK}){relax}")
+        yield
+
+
+def _sqlite_file(url: str) -> Path | None:
+    return Path(url.removeprefix("sqlite://")) if url.startswith("sqlite://") else None
+
+
 def tortoise_config(url: str) -> dict[str, Any]:
     app = {"models": ["engine.store.models"], "migrations": "engine.store.migrations"}
     # Tortoise caches SQL by connection name, so each dialect needs its own.
-    name = url.partition("://")[0]
-    return {"connections": {name: url}, "apps": {"leeway": {**app, "default_connection": name}}}
+    own = {"engine": "engine.store.sqlite", "credentials": {"file_path": str(_sqlite_file(url))}}
+    name, connection = (
+        ("sqlite", own) if _sqlite_file(url) else ("postgres", f"postgres:{url.partition(':')[2]}")
+    )
+    return {"connections": {name: connection}, "apps": {"leeway": {**app, "default_connection": name}}}
 
 
 # For `make migration`, which only compares the models with the migrations.
@@ -108,7 +135,7 @@ DEVELOPMENT = tortoise_config("sqlite://:memory:")
 @asynccontextmanager
 async def open_store(url: str, clock: Clock, *, serving: bool = True) -> AsyncIterator[Store]:
     """Connect and migrate. Only this task, and tasks that it starts, can use the models."""
-    file = Path(url.removeprefix("sqlite://").partition("?")[0]) if url.startswith("sqlite://") else None
+    file = _sqlite_file(url)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(TortoiseContext())
         try:
@@ -116,7 +143,7 @@ async def open_store(url: str, clock: Clock, *, serving: bool = True) -> AsyncIt
                 file.touch(mode=0o600)
             if file and serving:
                 stack.enter_context(_only_server(file))
-            await _connect(tortoise_config(url.replace("postgresql://", "postgres://", 1)))
+            await _connect(tortoise_config(url))
         except StartupError:
             raise
         except Exception as error:

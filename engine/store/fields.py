@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 import time
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from tortoise.fields import Field
@@ -11,6 +12,7 @@ from tortoise.fields import Field
 T = TypeVar("T")
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def new_id(prefix: str) -> str:
@@ -18,8 +20,19 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns():016x}{secrets.token_hex(3)}"
 
 
+def storable(value: Any) -> Any:
+    """PostgreSQL refuses NUL and both databases refuse half a surrogate pair, in filters too."""
+    if not isinstance(value, str) or (value.isascii() and "\x00" not in value):
+        return value
+    return _UNSTORABLE.sub("\ufffd", value)
+
+
+def time_text(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(" ", "microseconds")
+
+
 class Text(Field[T]):
-    """Text of any length. PostgreSQL refuses NUL and both refuse half a surrogate pair, in filters too."""
+    """Text of any length."""
 
     field_type = str
     SQL_TYPE = "TEXT"
@@ -28,7 +41,7 @@ class Text(Field[T]):
         SQL_TYPE = 'TEXT COLLATE "C"'
 
     def to_db_value(self, value: Any, instance: Any) -> Any:
-        return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
+        return storable(value)
 
 
 class Json(Field[T]):
@@ -38,7 +51,24 @@ class Json(Field[T]):
     SQL_TYPE = "TEXT"
 
     def to_db_value(self, value: Any, instance: Any) -> Any:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return None if value is None else _encode(value)
 
     def to_python_value(self, value: Any) -> Any:
         return json.loads(value) if isinstance(value, str) else value
+
+
+class Time(Field[T]):
+    """SQLite compares times as text, so every one is written in UTC and at the same length, in filters too."""
+
+    field_type = object
+    SQL_TYPE = "TIMESTAMP"
+
+    class _db_postgres:
+        SQL_TYPE = "TIMESTAMPTZ"
+
+    def to_db_value(self, value: Any, instance: Any) -> Any:
+        as_text = value is not None and self.model._meta.db.capabilities.dialect == "sqlite"
+        return time_text(value) if as_text else value
+
+    def to_python_value(self, value: Any) -> Any:
+        return datetime.fromisoformat(value) if isinstance(value, str) else value

@@ -30,7 +30,7 @@ async def tidy(tx: Tx, _: str) -> datetime:
 
 async def adopt_default_owner(tx: Tx, settings: Settings) -> None:
     """When a first config gives the owner a name, their pairing, inbox and grants go with them."""
-    fact = await Fact.get_or_none(name="owner") or Fact(name="owner", value={"name": settings.owner})
+    fact = await Fact.find("owner") or Fact(name="owner", value={"name": settings.owner})
     if fact.value["name"] == DEFAULT_OWNER and DEFAULT_OWNER not in (*settings.users, *settings.rooms):
         for model, column in _NAMES_A_PERSON:
             await model.filter(**{column: DEFAULT_OWNER}).update(**{column: settings.owner})
@@ -38,4 +38,4 @@ async def adopt_default_owner(tx: Tx, settings: Settings) -> None:
             await Request.filter(**{column: [DEFAULT_OWNER]}).update(**{column: [settings.owner]})
         tx.journal("owner.named", settings.owner)
     fact.value = {"name": settings.owner}
-    await fact.save()
+    await fact.put()

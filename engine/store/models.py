@@ -1,21 +1,23 @@
 """Every table. All times are UTC."""
 
+from datetime import datetime
 from typing import Any, Literal
 
-from tortoise import Model, fields
+from tortoise import fields
 
 from engine.config.permissions import Level
 from engine.config.values import Urgency
-from engine.store.fields import Json, Text
+from engine.store.fields import Json, Text, Time
+from engine.store.rows import Row
 
 Status = Literal["pending", "approved", "rejected", "forbidden", "expired", "withdrawn"]
 Outcome = Literal["queued", "running", "accepted", "succeeded", "failed", "unknown"]
 Kind = Literal["approval", "notification", "suggestion", "insight", "digest", "reply"]
 
 
-class Request(Model):
+class Request(Row):
     id: Text[str] = Text(primary_key=True)
-    created_at = fields.DatetimeField()
+    created_at: Time[datetime] = Time()
     action: Text[str] = Text()
     params: Json[dict[str, Any]] = Json()
     summary: Text[str] = Text(default="")
@@ -40,11 +42,11 @@ class Request(Model):
 
     status: Text[Status] = Text()
     told: Json[list[str]] = Json(default=list)
-    deliver_at = fields.DatetimeField(null=True)
-    expires_at = fields.DatetimeField(null=True)
+    deliver_at: Time[datetime | None] = Time(null=True)
+    expires_at: Time[datetime | None] = Time(null=True)
     confirming: Json[list[str]] = Json(default=list)
     approvals: Json[list[str]] = Json(default=list)
-    settled_at = fields.DatetimeField(null=True)
+    settled_at: Time[datetime | None] = Time(null=True)
     answered_by: Text[str | None] = Text(null=True)
     choice: Text[str | None] = Text(null=True)
     comment: Text[str | None] = Text(null=True)
@@ -54,7 +56,7 @@ class Request(Model):
     outcome: Text[Outcome | None] = Text(null=True)
     outcome_summary: Text[str] = Text(default="")
     # While the outcome is still open: when to start, try again, or stop waiting for a report.
-    outcome_due_at = fields.DatetimeField(null=True)
+    outcome_due_at: Time[datetime | None] = Time(null=True)
     result: Json[dict[str, Any] | None] = Json(null=True)
     run = fields.IntField(default=1)
     attempts = fields.IntField(default=0)
@@ -63,11 +65,11 @@ class Request(Model):
         indexes = (("status", "id"), ("holder", "id"))
 
 
-class Evidence(Model):
+class Evidence(Row):
     """One answer by a person, as the gate learns from it."""
 
     id: Text[str] = Text(primary_key=True)
-    at = fields.DatetimeField()
+    at: Time[datetime] = Time()
     holder: Text[str] = Text()
     requester: Text[str] = Text()
     action: Text[str] = Text()
@@ -80,9 +82,9 @@ class Evidence(Model):
         indexes = (("holder", "requester", "action", "approved", "id"),)
 
 
-class Grant(Model):
+class Grant(Row):
     id: Text[str] = Text(primary_key=True)
-    created_at = fields.DatetimeField()
+    created_at: Time[datetime] = Time()
     holder: Text[str] = Text()
     requester: Text[str] = Text()
     action: Text[str] = Text()
@@ -93,22 +95,22 @@ class Grant(Model):
     daily_cap = fields.IntField()
     # Uses in the 24 hours from `day_began_at`.
     uses_today = fields.IntField(default=0)
-    day_began_at = fields.DatetimeField(null=True)
+    day_began_at: Time[datetime | None] = Time(null=True)
     uses = fields.IntField(default=0)
     # Pushed back by each use, and brought forward by revoking.
-    ends_at = fields.DatetimeField()
-    until = fields.DatetimeField(null=True)
-    revoked_at = fields.DatetimeField(null=True)
+    ends_at: Time[datetime] = Time()
+    until: Time[datetime | None] = Time(null=True)
+    revoked_at: Time[datetime | None] = Time(null=True)
 
     class Meta:
         table = "permission_grant"
         indexes = (("holder", "requester", "action", "ends_at", "id"),)
 
 
-class Message(Model):
+class Message(Row):
     id: Text[str] = Text(primary_key=True)
-    created_at = fields.DatetimeField()
-    updated_at = fields.DatetimeField()
+    created_at: Time[datetime] = Time()
+    updated_at: Time[datetime] = Time()
     recipient: Text[str] = Text()
     sender: Text[str] = Text(default="")
     kind: Text[Kind] = Text()
@@ -120,13 +122,13 @@ class Message(Model):
     # It waits for an answer.
     open = fields.BooleanField(default=False)
     state: Text[Literal["stored", "sending", "delivered", "dropped", "failed"]] = Text()
-    deliver_at = fields.DatetimeField(null=True)
+    deliver_at: Time[datetime | None] = Time(null=True)
 
     class Meta:
-        indexes = (("recipient", "open", "id"), ("recipient", "state", "id"))
+        indexes = (("recipient", "open", "id"), ("recipient", "state", "deliver_at"))
 
 
-class Delivery(Model):
+class Delivery(Row):
     """`waiting` means that the chat does not show the message as it now is: a send or an edit is owed."""
 
     id: Text[str] = Text(primary_key=True)
@@ -141,24 +143,24 @@ class Delivery(Model):
     reference: Text[str | None] = Text(null=True, db_index=True)
     max_parts = fields.IntField()
     failures = fields.IntField(default=0)
-    failing_since = fields.DatetimeField(null=True)
+    failing_since: Time[datetime | None] = Time(null=True)
     error: Text[str] = Text(default="")
 
     class Meta:
         indexes = (("state", "channel", "chat", "priority", "id"),)
 
 
-class Chat(Model):
+class Chat(Row):
     """What the outbox knows about one destination."""
 
     id: Text[str] = Text(primary_key=True)
-    ready_at = fields.DatetimeField()
+    ready_at: Time[datetime] = Time()
     failures = fields.IntField(default=0)
     error: Text[str] = Text(default="")
     moved_to: Text[str | None] = Text(null=True)
 
 
-class Account(Model):
+class Account(Row):
     """A chat account that a person paired."""
 
     id: Text[str] = Text(primary_key=True)
@@ -167,36 +169,36 @@ class Account(Model):
     address: Text[str] = Text()
 
 
-class Token(Model):
+class Token(Row):
     """The hash of a secret that Leeway handed out."""
 
     hash: Text[str] = Text(primary_key=True)
     purpose: Text[Literal["key", "sign_in", "session", "pairing"]] = Text()
     subject: Text[str] = Text()
-    expires_at = fields.DatetimeField(null=True)
+    expires_at: Time[datetime | None] = Time(null=True)
 
 
-class Receipt(Model):
+class Receipt(Row):
     """Proof that a call or chat event was handled, so that a repeat does nothing."""
 
     id: Text[str] = Text(primary_key=True)
-    at = fields.DatetimeField(db_index=True)
+    at: Time[datetime] = Time(db_index=True)
     fingerprint: Text[str] = Text(default="")
     reply: Json[dict[str, Any] | None] = Json(null=True)
 
 
-class Fact(Model):
+class Fact(Row):
     """A named value that belongs to the whole service."""
 
     name: Text[str] = Text(primary_key=True)
     value: Json[dict[str, Any]] = Json()
 
 
-class Entry(Model):
+class Entry(Row):
     """The journal. An entry names its subject and holds none of the subject's text."""
 
     id = fields.BigIntField(primary_key=True)
-    at = fields.DatetimeField()
+    at: Time[datetime] = Time()
     event: Text[str] = Text()
     subject: Text[str] = Text(db_index=True)
     actor: Text[str] = Text(default="")
@@ -206,12 +208,12 @@ class Entry(Model):
         table = "journal"
 
 
-class Work(Model):
+class Work(Row):
     """A promise to look at one subject at a time. While it is leased, `due_at` is when the lease ends."""
 
     id: Text[str] = Text(primary_key=True)
     kind: Text[str] = Text()
-    due_at = fields.DatetimeField(db_index=True)
+    due_at: Time[datetime] = Time(db_index=True)
     lease: Text[str | None] = Text(null=True)
     # A time asked for during the lease.
-    again_at = fields.DatetimeField(null=True)
+    again_at: Time[datetime | None] = Time(null=True)

@@ -50,7 +50,7 @@ class Signer:
 
     @classmethod
     async def load(cls, tx: Tx) -> "Signer":
-        fact = await Fact.get_or_none(name="signing_key")
+        fact = await Fact.find("signing_key")
         fact = fact or await Fact.create(name="signing_key", value={"hex": secrets.token_hex(32)})
         return cls(bytes.fromhex(fact.value["hex"]))
 

@@ -1,5 +1,6 @@
 """One commit: a state change, its journal entries, and the work and signals that follow from it."""
 
+import json
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -14,6 +15,15 @@ HORIZON = timedelta(seconds=30)
 # Work is taken oldest first, so this due time jumps the queue.
 FIRST = datetime(2000, 1, 1, tzinfo=UTC)
 
+_APPEND = "INSERT INTO journal (at, event, subject, actor, detail) VALUES (?, ?, ?, ?, ?)"
+_PROMISE = """
+    INSERT INTO work (id, kind, due_at) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET
+        due_at = CASE WHEN work.lease IS NULL THEN excluded.due_at ELSE work.due_at END,
+        again_at = CASE WHEN work.lease IS NOT NULL THEN excluded.due_at END
+    WHERE CASE WHEN work.lease IS NULL THEN excluded.due_at < work.due_at
+        ELSE work.again_at IS NULL OR excluded.due_at < work.again_at END
+"""
+
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
@@ -23,12 +33,12 @@ class Tx:
     def __init__(self, now: datetime) -> None:
         self.now = now
         self.topics: set[str] = set()
-        self._entries: list[Entry] = []
+        self._entries: list[tuple[Any, ...]] = []
         self._due: dict[str, datetime] = {}
         self._recalled: dict[str, Any] = {}
 
     def journal(self, event: str, subject: str, actor: str = "", **detail: Any) -> None:
-        self._entries.append(Entry(at=self.now, event=event, subject=subject, actor=actor, detail=detail))
+        self._entries.append((self.now, event, subject, actor, json.dumps(detail)))
 
     def schedule(self, kind: str, subject: str = "", at: datetime | None = None) -> None:
         """Have `kind`'s handler look at `subject` no later than `at`."""
@@ -52,16 +62,6 @@ class Tx:
 
     async def flush(self) -> None:
         if self._entries:
-            await Entry.bulk_create(self._entries)
+            await Entry.sql_many(_APPEND, self._entries)
         if self._due:
-            await self._flush_due()
-
-    async def _flush_due(self) -> None:
-        for work in await Work.filter(id__in=list(self._due)):
-            column = "again_at" if work.lease else "due_at"
-            at, promised = self._due.pop(work.id), getattr(work, column)
-            if promised is None or at < promised:
-                setattr(work, column, at)
-                await work.save(update_fields=[column])
-        if fresh := [Work(id=id_, kind=id_.partition(" ")[0], due_at=at) for id_, at in self._due.items()]:
-            await Work.bulk_create(fresh)
+            await Work.sql_many(_PROMISE, [(id_, id_.partition(" ")[0], at) for id_, at in self._due.items()])

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import secrets
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from engine.store.database import Store
 from engine.store.models import Work
+from engine.store.rows import marks
 from engine.store.transactions import HORIZON, WORK, Tx
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Worker:
     async def step(self) -> timedelta:
         """Record what has finished, start what is due, and say how long nothing else will be."""
         finished = dict(self._finished)
-        claimed, next_at = await self._store.write(self._turn, finished)
+        claimed, next_at = await self._store.jot(self._turn, finished)
         for work_id in finished:
             del self._finished[work_id]
         for work_id in claimed:
@@ -107,35 +107,32 @@ class Worker:
         return await self._claim(tx, held)
 
     async def _release(self, tx: Tx, finished: dict[str, datetime | None]) -> None:
+        """Drop the finished rows, and promise afresh whatever the handler or anyone else asked for since."""
         if not finished:
             return
-        over = []
-        for work in await Work.filter(id__in=list(finished), lease=self._lease):
-            if times := [at for at in (finished[work.id], work.again_at) if at]:
-                work.update_from_dict({"due_at": min(times), "lease": None, "again_at": None})
-                await work.save(update_fields=["due_at", "lease", "again_at"])
-            else:
-                over.append(work.id)
-        if over:
-            await Work.filter(id__in=over).delete()
+        ours = f"lease = ? AND id IN ({marks(finished)})", self._lease, *finished
+        for work in await Work.where(*ours):
+            for at in filter(None, (finished[work.id], work.again_at)):
+                tx.schedule(work.kind, work.id.partition(" ")[2], at)
+        await Work.sql(f"DELETE FROM work WHERE {ours[0]}", *ours[1:])
 
     async def _claim(self, tx: Tx, held: list[str]) -> tuple[list[str], datetime]:
-        busy = Counter(work_id.partition(" ")[0] for work_id in held)
-        free = [name for name, kind in self._kinds.items() if busy[name] < kind.capacity]
-        soon = Work.filter(due_at__lte=tx.now + HORIZON, kind__in=free).order_by("due_at").limit(MOST_CLAIMED)
-        rows, claimed = await soon, []
-        for work in rows:
-            if (
-                work.due_at <= tx.now
-                and work.id not in held
-                and busy[work.kind] < self._kinds[work.kind].capacity
-            ):
-                busy[work.kind] += 1
-                claimed.append(work.id)
+        room = {name: kind.capacity for name, kind in self._kinds.items()}
+        for work_id in held:
+            room[work_id.partition(" ")[0]] -= 1
+        free = [kind for kind in room if room[kind] > 0]
+        due = await Work.ids(
+            f"due_at <= ? AND kind IN ({marks(free)}) ORDER BY due_at LIMIT ?", tx.now, *free, MOST_CLAIMED
+        )
+        claimed = []
+        for work_id in due:
+            if room[kind := work_id.partition(" ")[0]] > 0 and work_id not in held:
+                room[kind] -= 1
+                claimed.append(work_id)
         if claimed:
-            await Work.filter(id__in=claimed, due_at__lte=tx.now).update(
-                lease=self._lease, due_at=tx.now + LEASE
-            )
-        later = [work.due_at for work in rows if work.due_at > tx.now]
-        more_are_due = len(rows) == MOST_CLAIMED and not later
-        return claimed, tx.now if more_are_due else min(later, default=tx.now + HORIZON)
+            take = f"UPDATE work SET lease = ?, due_at = ? WHERE due_at <= ? AND id IN ({marks(claimed)})"
+            await Work.sql(take, self._lease, tx.now + LEASE, tx.now, *claimed)
+        if len(due) == MOST_CLAIMED:
+            return claimed, tx.now
+        upcoming = await Work.where("due_at > ? ORDER BY due_at LIMIT 1", tx.now)
+        return claimed, upcoming[0].due_at if upcoming else tx.now + HORIZON

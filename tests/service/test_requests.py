@@ -69,8 +69,8 @@ async def test_an_edit_in_chat_runs_the_new_params_and_rejects_the_old(start, tg
 
 
 async def test_an_edit_cannot_reach_what_is_forbidden_or_needs_someone_else(start, billing):
-    rules = "permissions: {rules: [{action: refund, when: params.amount > 500, level: needs_approval, approvers: [bo]}]}"
-    leeway = await start(LIMITS + rules)
+    rule = "{action: refund, when: params.amount > 500, level: needs_approval, approvers: [bo]}"
+    leeway = await start(LIMITS + f"permissions: {{rules: [{rule}]}}")
     request = await leeway.ask()
     for amount, cause in (
         (5000, "No huge refunds"),

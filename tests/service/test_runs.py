@@ -101,7 +101,7 @@ async def test_a_requester_reports_how_its_own_action_went(start, tg):
     assert (await leeway.call("POST", path, {"ok": True, "summary": "v2 is live"})).code == 200
     assert (await leeway.call("POST", path, {"ok": False})).code == 409
     await leeway.settle()
-    assert "Done: v2 is live" in card.text
+    assert "Done. v2 is live" in card.text
 
 
 async def test_a_command_runs_and_unusable_params_are_refused_before_anyone_is_asked(start, tg):

@@ -99,6 +99,8 @@ addEventListener("submit", (event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   const body = new FormData(form, event.submitter);
+  // That guards against a reload, which cannot repeat a fetch.
+  body.delete("once");
   if (reply.contains(form)) body.delete("origin");
   form.ariaBusy = "true";
   inTurn(() => press(form, body).finally(() => (form.ariaBusy = null)));

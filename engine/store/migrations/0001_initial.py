@@ -2,7 +2,7 @@ from tortoise import fields, migrations
 from tortoise.indexes import Index
 from tortoise.migrations import operations as ops
 
-from engine.store.fields import Json, Text
+from engine.store.fields import Json, Text, Time
 
 
 class Migration(migrations.Migration):
@@ -23,13 +23,13 @@ class Migration(migrations.Migration):
                 "pk_attr": "id",
                 "table_description": "A chat account that a person paired.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Chat",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
-                ("ready_at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
+                ("ready_at", Time(generated=False, null=False, unique=False)),
                 ("failures", fields.IntField(default=0)),
                 ("error", Text(default="", generated=False, null=False, unique=False)),
                 ("moved_to", Text(null=True, generated=False, unique=False)),
@@ -40,7 +40,7 @@ class Migration(migrations.Migration):
                 "pk_attr": "id",
                 "table_description": "What the outbox knows about one destination.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Delivery",
@@ -56,7 +56,7 @@ class Migration(migrations.Migration):
                 ("reference", Text(null=True, db_index=True, generated=False, unique=False)),
                 ("max_parts", fields.IntField()),
                 ("failures", fields.IntField(default=0)),
-                ("failing_since", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("failing_since", Time(null=True, generated=False, unique=False)),
                 ("error", Text(default="", generated=False, null=False, unique=False)),
             ],
             options={
@@ -66,13 +66,13 @@ class Migration(migrations.Migration):
                 "pk_attr": "id",
                 "table_description": "`waiting` means that the chat does not show the message as it now is: a send or an edit is owed.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Entry",
             fields=[
                 ("id", fields.BigIntField(generated=True, primary_key=True, unique=True, db_index=True)),
-                ("at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
+                ("at", Time(generated=False, null=False, unique=False)),
                 ("event", Text(generated=False, null=False, unique=False)),
                 ("subject", Text(db_index=True, generated=False, null=False, unique=False)),
                 ("actor", Text(default="", generated=False, null=False, unique=False)),
@@ -84,13 +84,13 @@ class Migration(migrations.Migration):
                 "pk_attr": "id",
                 "table_description": "The journal. An entry names its subject and holds none of the subject's text.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Evidence",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
-                ("at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
+                ("at", Time(generated=False, null=False, unique=False)),
                 ("holder", Text(generated=False, null=False, unique=False)),
                 ("requester", Text(generated=False, null=False, unique=False)),
                 ("action", Text(generated=False, null=False, unique=False)),
@@ -106,7 +106,7 @@ class Migration(migrations.Migration):
                 "pk_attr": "id",
                 "table_description": "One answer by a person, as the gate learns from it.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Fact",
@@ -120,13 +120,13 @@ class Migration(migrations.Migration):
                 "pk_attr": "name",
                 "table_description": "A named value that belongs to the whole service.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Grant",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
-                ("created_at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
+                ("created_at", Time(generated=False, null=False, unique=False)),
                 ("holder", Text(generated=False, null=False, unique=False)),
                 ("requester", Text(generated=False, null=False, unique=False)),
                 ("action", Text(generated=False, null=False, unique=False)),
@@ -136,11 +136,11 @@ class Migration(migrations.Migration):
                 ("record", Text(default="", generated=False, null=False, unique=False)),
                 ("daily_cap", fields.IntField()),
                 ("uses_today", fields.IntField(default=0)),
-                ("day_began_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("day_began_at", Time(null=True, generated=False, unique=False)),
                 ("uses", fields.IntField(default=0)),
-                ("ends_at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
-                ("until", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
-                ("revoked_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("ends_at", Time(generated=False, null=False, unique=False)),
+                ("until", Time(null=True, generated=False, unique=False)),
+                ("revoked_at", Time(null=True, generated=False, unique=False)),
             ],
             options={
                 "table": "permission_grant",
@@ -148,14 +148,14 @@ class Migration(migrations.Migration):
                 "indexes": [Index(fields=["holder", "requester", "action", "ends_at", "id"])],
                 "pk_attr": "id",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Message",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
-                ("created_at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
-                ("updated_at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
+                ("created_at", Time(generated=False, null=False, unique=False)),
+                ("updated_at", Time(generated=False, null=False, unique=False)),
                 ("recipient", Text(generated=False, null=False, unique=False)),
                 ("sender", Text(default="", generated=False, null=False, unique=False)),
                 ("kind", Text(generated=False, null=False, unique=False)),
@@ -166,24 +166,24 @@ class Migration(migrations.Migration):
                 ("revision", fields.IntField(default=0)),
                 ("open", fields.BooleanField(default=False)),
                 ("state", Text(generated=False, null=False, unique=False)),
-                ("deliver_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("deliver_at", Time(null=True, generated=False, unique=False)),
             ],
             options={
                 "table": "message",
                 "app": "leeway",
                 "indexes": [
                     Index(fields=["recipient", "open", "id"]),
-                    Index(fields=["recipient", "state", "id"]),
+                    Index(fields=["recipient", "state", "deliver_at"]),
                 ],
                 "pk_attr": "id",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Receipt",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
-                ("at", fields.DatetimeField(db_index=True, auto_now=False, auto_now_add=False)),
+                ("at", Time(db_index=True, generated=False, null=False, unique=False)),
                 ("fingerprint", Text(default="", generated=False, null=False, unique=False)),
                 ("reply", Json(null=True, generated=False, unique=False)),
             ],
@@ -193,13 +193,13 @@ class Migration(migrations.Migration):
                 "pk_attr": "id",
                 "table_description": "Proof that a call or chat event was handled, so that a repeat does nothing.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Request",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
-                ("created_at", fields.DatetimeField(auto_now=False, auto_now_add=False)),
+                ("created_at", Time(generated=False, null=False, unique=False)),
                 ("action", Text(generated=False, null=False, unique=False)),
                 ("params", Json(generated=False, null=False, unique=False)),
                 ("summary", Text(default="", generated=False, null=False, unique=False)),
@@ -220,11 +220,11 @@ class Migration(migrations.Migration):
                 ("grant_id", Text(null=True, generated=False, unique=False)),
                 ("status", Text(generated=False, null=False, unique=False)),
                 ("told", Json(default=list, generated=False, null=False, unique=False)),
-                ("deliver_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
-                ("expires_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("deliver_at", Time(null=True, generated=False, unique=False)),
+                ("expires_at", Time(null=True, generated=False, unique=False)),
                 ("confirming", Json(default=list, generated=False, null=False, unique=False)),
                 ("approvals", Json(default=list, generated=False, null=False, unique=False)),
-                ("settled_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("settled_at", Time(null=True, generated=False, unique=False)),
                 ("answered_by", Text(null=True, generated=False, unique=False)),
                 ("choice", Text(null=True, generated=False, unique=False)),
                 ("comment", Text(null=True, generated=False, unique=False)),
@@ -232,7 +232,7 @@ class Migration(migrations.Migration):
                 ("follow_up_id", Text(null=True, generated=False, unique=False)),
                 ("outcome", Text(null=True, generated=False, unique=False)),
                 ("outcome_summary", Text(default="", generated=False, null=False, unique=False)),
-                ("outcome_due_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("outcome_due_at", Time(null=True, generated=False, unique=False)),
                 ("result", Json(null=True, generated=False, unique=False)),
                 ("run", fields.IntField(default=1)),
                 ("attempts", fields.IntField(default=0)),
@@ -243,7 +243,7 @@ class Migration(migrations.Migration):
                 "indexes": [Index(fields=["status", "id"]), Index(fields=["holder", "id"])],
                 "pk_attr": "id",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Token",
@@ -251,7 +251,7 @@ class Migration(migrations.Migration):
                 ("hash", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
                 ("purpose", Text(generated=False, null=False, unique=False)),
                 ("subject", Text(generated=False, null=False, unique=False)),
-                ("expires_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("expires_at", Time(null=True, generated=False, unique=False)),
             ],
             options={
                 "table": "token",
@@ -259,16 +259,16 @@ class Migration(migrations.Migration):
                 "pk_attr": "hash",
                 "table_description": "The hash of a secret that Leeway handed out.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
         ops.CreateModel(
             name="Work",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
                 ("kind", Text(generated=False, null=False, unique=False)),
-                ("due_at", fields.DatetimeField(db_index=True, auto_now=False, auto_now_add=False)),
+                ("due_at", Time(db_index=True, generated=False, null=False, unique=False)),
                 ("lease", Text(null=True, generated=False, unique=False)),
-                ("again_at", fields.DatetimeField(null=True, auto_now=False, auto_now_add=False)),
+                ("again_at", Time(null=True, generated=False, unique=False)),
             ],
             options={
                 "table": "work",
@@ -276,6 +276,6 @@ class Migration(migrations.Migration):
                 "pk_attr": "id",
                 "table_description": "A promise to look at one subject at a time. While it is leased, `due_at` is when the lease ends.",
             },
-            bases=["Model"],
+            bases=["Row"],
         ),
     ]

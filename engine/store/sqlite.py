@@ -1,0 +1,67 @@
+"""Tortoise's SQLite backend, with statements run in place and only commits sent to a thread.
+
+A statement takes microseconds, several times less than a trip to aiosqlite's thread and back. There is one
+connection either way, so nothing that needs the database could have run in the meantime.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import Sequence
+from typing import Any
+
+from tortoise.backends.sqlite.client import SqliteClient
+
+
+class _Connection:
+    """The part of aiosqlite's connection that Tortoise uses."""
+
+    def __init__(self, path: str) -> None:
+        self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=512)
+        self._db.row_factory = sqlite3.Row
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = FAST")
+        self._changes_at_begin = 0
+
+    @property
+    def total_changes(self) -> int:
+        return self._db.total_changes
+
+    async def execute(self, sql: str) -> None:
+        if sql == "BEGIN":
+            # Taking the write lock first means waiting for another process, instead of failing midway.
+            sql, self._changes_at_begin = "BEGIN IMMEDIATE", self.total_changes
+        self._db.execute(sql)
+
+    async def execute_fetchall(self, sql: str, values: Sequence[Any] | None) -> list[sqlite3.Row]:
+        return self._db.execute(sql, values or ()).fetchall()
+
+    async def execute_insert(self, sql: str, values: Sequence[Any]) -> tuple[int | None]:
+        return (self._db.execute(sql, values).lastrowid,)
+
+    async def executemany(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._db.executemany(sql, rows)
+
+    async def executescript(self, sql: str) -> None:
+        self._db.executescript(sql)
+
+    async def commit(self) -> None:
+        try:
+            if self._db.in_transaction and self.total_changes != self._changes_at_begin:
+                await asyncio.to_thread(self._db.commit)
+            self._db.commit()
+        except sqlite3.Error:
+            self._db.rollback()
+            raise
+
+    async def rollback(self) -> None:
+        self._db.rollback()
+
+    async def close(self) -> None:
+        self._db.close()
+
+
+class _Client(SqliteClient):
+    async def create_connection(self, with_db: bool) -> None:
+        self._connection = self._connection or _Connection(self.filename)  # type: ignore[assignment]
+
+
+client_class = _Client
