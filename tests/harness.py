@@ -120,6 +120,7 @@ class Leeway(Client):
         """Wait until no work is due or running."""
 
         async def busy(tx):
+            await tx.flush()
             return await Work.filter(Q(due_at__lte=tx.now) | Q(lease__isnull=False)).exists()
 
         with self.store.signals.listen(WORK) as listener:

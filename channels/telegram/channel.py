@@ -68,7 +68,7 @@ class TelegramChannel:
                 disable_notification=envelope.silent,
             )
             sent = await _write(call, part, part["markup"])
-        return updates.reference(sent["chat"]["id"], sent["message_id"])
+            return updates.reference(sent["chat"]["id"], sent["message_id"])
 
     async def edit(self, reference: str, part: Part | None, envelope: Envelope) -> None:
         chat, _, message = reference.partition(":")

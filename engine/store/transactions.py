@@ -65,3 +65,4 @@ class Tx:
             await Entry.sql_many(_APPEND, self._entries)
         if self._due:
             await Work.sql_many(_PROMISE, [(id_, id_.partition(" ")[0], at) for id_, at in self._due.items()])
+        self._entries, self._due = [], {}
