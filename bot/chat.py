@@ -31,6 +31,11 @@ class ChatFront:
     def menu(self) -> Sequence[tuple[str, str]]:
         return self._commands.menu()
 
+    async def pending(self, channel: str, account: str) -> Card | None:
+        person = await self._directory.identify(channel, account)
+        reply = await self._store.jot(self._commands.run, Actor(person), "/pending") if person else None
+        return reply if isinstance(reply, Card) else None
+
     async def tap(self, origin: Origin, choice: str, values: Mapping[str, str] | None = None) -> Feedback:
         async def work(tx: Tx, person: str | None) -> Feedback:
             if not person:

@@ -45,6 +45,9 @@ class Front(Protocol):
     async def say(self, origin: Origin, text: str) -> Feedback:
         """Text or a `/command` was typed. The answer goes out through the outbox."""
 
+    async def pending(self, channel: str, account: str) -> Card | None:
+        """What is waiting for this account's person, for a home screen. None for a stranger."""
+
     def menu(self) -> Sequence[tuple[str, str]]:
         """The names and descriptions of the commands to suggest."""
 

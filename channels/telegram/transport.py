@@ -14,7 +14,8 @@ from telegram.request import BaseRequest, RequestData
 from engine.config.channels import Telegram
 from engine.text import Secrets, one_line
 
-TIMEOUT = 10.0
+# A critical message must be on its next channel within ten seconds of this one hanging.
+TIMEOUT = 8.0
 
 
 class Failure(TelegramError):

@@ -5,17 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from engine.config.values import (
-    Keyword,
-    Name,
-    Names,
-    Secret,
-    Section,
-)
+from engine.config.communication import Communication
+from engine.config.values import Keyword, Name, Names, Secret, Section, Zone
 
 DEFAULT_KEY_RATE = 5000
-INBOX = "desktop"
-PUSH_CHANNELS = ("telegram",)
 
 
 def _shaped(pattern: str, hint: str) -> AfterValidator:
@@ -33,13 +26,28 @@ TelegramGroup = Annotated[
 ]
 
 
-class User(Section):
+SlackUser = Annotated[str, _shaped(r"[UW][A-Z0-9]+", "Use the member id, such as U012ABC, or pair by code.")]
+SlackChannel = Annotated[str, _shaped(r"[CG][A-Z0-9]+", "Use the channel's id, such as C012ABC.")]
+EmailAddress = Annotated[
+    str, _shaped(r"[^\s@<>,;\"]+@[^\s@<>,;\"]+", "Use one address, such as ada@example.com.")
+]
+
+
+class Reachable(Section):
+    email: EmailAddress | None = None
+    timezone: Zone | None = None
+    communication: Communication = Field(default_factory=Communication)
+
+
+class User(Reachable):
     telegram: TelegramUser | None = None
+    slack: SlackUser | None = None
     role: Annotated[Literal["admin", "member"], Keyword] | None = None
 
 
-class Room(Section):
+class Room(Reachable):
     telegram: TelegramGroup | None = None
+    slack: SlackChannel | None = None
     members: Names = Field(min_length=1)
 
 

@@ -7,7 +7,8 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from engine.config.actions import Action
 from engine.config.channels import Channels
-from engine.config.people import PUSH_CHANNELS, ApiKey, Room, User
+from engine.config.communication import CHAT_CHANNELS, Communication
+from engine.config.people import ApiKey, Room, User
 from engine.config.permissions import Goal, Permissions, Thresholds
 from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
 from engine.text import Secrets
@@ -30,6 +31,7 @@ class Settings(Section):
     channels: Channels = Field(default_factory=Channels)
     users: dict[Name, User] = Field(default_factory=lambda: {DEFAULT_OWNER: User()}, min_length=1)
     rooms: dict[Name, Room] = {}
+    user_communication: Communication = Field(default_factory=Communication)
     api_keys: tuple[ApiKey, ...] = ()
     goal: Goal = Field(default_factory=Goal)
     permissions: Permissions = Field(default_factory=Permissions)
@@ -92,7 +94,7 @@ class Settings(Section):
             "Two keys have the same secret.",
             [(("api_keys", index, "key"), key.key.get_secret_value()) for index, key in keys],
         )
-        for channel in PUSH_CHANNELS:
+        for channel in CHAT_CHANNELS:
             _distinct(
                 "Another user has this account, so their answers could not be told apart.",
                 [(("users", name, channel), getattr(user, channel)) for name, user in self.users.items()],

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engine.config.people import PUSH_CHANNELS
+from engine.config.communication import PUSH_CHANNELS
 from engine.config.settings import Settings
 from engine.errors import Conflict
 from engine.store.models import Account

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from engine.config.people import INBOX
+from engine.config.communication import INBOX
 from engine.config.values import Urgency
 from engine.deliver import deliveries
 from engine.deliver.cards import Card

@@ -1,0 +1,76 @@
+"""How someone likes to be reached. Whatever is left unset comes from the layer below."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from engine.config.values import Duration, Keyword, Listed, Names, Section, TimeOfDay, Urgency, Zone, keyword
+
+INBOX = "desktop"
+CHAT_CHANNELS = ("telegram", "slack")
+PUSH_CHANNELS = (*CHAT_CHANNELS, "email")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def _channel(name: Any) -> Any:
+    return INBOX if keyword(name) in ("desktop_notification", "web", "inbox") else keyword(name)
+
+
+def parse_weekday(name: Any) -> str:
+    word = str(name).strip().lower()
+    if day := next((day for day in WEEKDAYS if len(word) >= 3 and day.startswith(word)), None):
+        return day
+    raise ValueError("Name a day of the week, such as friday.")
+
+
+ChannelName = Annotated[Literal["telegram", "slack", "email", "desktop"], BeforeValidator(_channel)]
+Weekday = Annotated[str, BeforeValidator(parse_weekday)]
+Traffic = Annotated[
+    Literal[
+        "approval_requests",
+        "urgent_alerts",
+        "notifications",
+        "suggestions",
+        "insights",
+        "daily_digest",
+        "weekly_summary",
+    ],
+    Keyword,
+]
+
+
+class QuietHours(Section):
+    enabled: bool | None = None
+    start: TimeOfDay | None = None
+    end: TimeOfDay | None = None
+    timezone: Zone | None = None
+
+
+class Batching(Section):
+    enabled: bool | None = None
+    digest_time: TimeOfDay | None = None
+
+
+class WeeklySummary(Section):
+    enabled: bool | None = None
+    day: Weekday | None = None
+    time: TimeOfDay | None = None
+
+
+class Chasing(Section):
+    """What becomes of a request that nobody answers."""
+
+    remind_after: Duration | None = None
+    escalate_after: Duration | None = None
+    escalate_to: Names | None = None
+
+
+class Communication(Chasing):
+    timezone: Zone | None = None
+    preferred_channel: ChannelName | None = None
+    fallback_channels: Annotated[tuple[ChannelName, ...], Listed] | None = None
+    channel_preferences: dict[ChannelName, Annotated[tuple[Traffic, ...], Listed]] | None = None
+    quiet_hours: QuietHours | None = None
+    urgency_overrides: dict[Urgency, bool] | None = None
+    batching: Batching | None = None
+    weekly_summary: WeeklySummary | None = None
