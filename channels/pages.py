@@ -31,6 +31,8 @@ class Limits:
     styles: int
     address_bytes: int
     choices: int
+    # Of items that have choices.
+    rows: int = 100
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Page:
     rows: tuple[tuple[Choice, ...], ...] = ()
     choices: tuple[Choice, ...] = ()
     form: Form | None = None
+
+
+# What a message says once its card has shrunk.
+SURPLUS = Page((Span("This part is no longer needed.", (ITALIC,)),))
 
 
 def paginate(card: Card, limits: Limits, max_parts: int, more: Choice) -> list[Page]:
@@ -78,7 +84,7 @@ def _page(spans: list[Span]) -> Page | None:
         return Page(_NOTHING, rows) if rows else None
     spans, _ = _divide(spans, len(text.rstrip("\n")))
     _, spans = _divide(spans, len(text) - len(text.lstrip("\n")))
-    return Page(tuple(span for span in spans if span.text), rows)
+    return Page(tuple(span for span in spans if span.text or span.row), rows)
 
 
 def _spilled(page: Page, most: int) -> Iterator[Page]:
@@ -119,6 +125,7 @@ def _fill(spans: Iterator[Span], limits: Limits) -> tuple[list[Span], list[Span]
     """One page's spans, and those that were read but belong to the next."""
     room, styles = limits.units - _SPARE_UNITS, limits.styles - _SPARE_STYLES
     addresses, choices = limits.address_bytes, limits.choices - _SPARE_CHOICES
+    rows = limits.rows
     taken: list[Span] = []
     before: Styles = ()
     for span in spans:
@@ -131,7 +138,8 @@ def _fill(spans: Iterator[Span], limits: Limits) -> tuple[list[Span], list[Span]
             return _divide([*taken, span], end)
         taken.append(span)
         room, choices, before = room - units(fits), choices - len(span.row), span.styles
-        if choices <= 0:
+        rows -= bool(span.row)
+        if choices <= 0 or rows <= 0:
             break
     return taken, []
 

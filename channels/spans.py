@@ -2,11 +2,12 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from engine.deliver.cards import Choice
-from engine.text import visible
+from engine.text import one_line, visible
 
 # Prose keeps the joiners and direction marks that its script needs, but no controls or overrides.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff]+")
@@ -72,3 +73,16 @@ def head(text: str, room: int) -> str:
 
 def clip(text: str, room: int) -> str:
     return text if head(text, room) == text else head(text, room - 1) + "…"
+
+
+def label(text: str, room: int) -> str:
+    """One line for a button or a heading, which services do not let be empty."""
+    return clip(visible(one_line(text, room)), room) or "…"
+
+
+def plain(spans: Sequence[Span], room: int) -> str:
+    """The text to send if the markup is refused, with its links spelled out if they fit."""
+    runs = groupby(spans, lambda span: "".join(style.address for style in span.styles))
+    labels = [("".join(span.text for span in run), address) for address, run in runs]
+    spelled = "".join(text if address in ("", text) else f"{text} ({address})" for text, address in labels)
+    return spelled if units(spelled) <= room else "".join(span.text for span in spans)

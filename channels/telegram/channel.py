@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
+from channels.backoff import Backoff
 from channels.inbound import Front
-from channels.pages import Page, paginate
-from channels.spans import ITALIC, Span
+from channels.pages import SURPLUS, paginate
 from channels.telegram import render, updates
 from channels.telegram.errors import is_about_markup, is_unchanged, translated
-from channels.telegram.listen import Backoff, Listener, Poller, Webhook
+from channels.telegram.listen import Listener, Poller, Webhook
 from channels.telegram.transport import Client, Failure, Transport
 from engine.config.channels import Telegram
 from engine.deliver.cards import Card
@@ -26,7 +26,7 @@ T = TypeVar("T")
 GENERAL_TOPIC = "1"  # Telegram wants it left out.
 GROUP_SLOWDOWN = 3
 # Emptied and not deleted: deleting works for only two days, and the card may grow again.
-_SURPLUS = render.part(Page((Span("This part is no longer needed.", (ITALIC,)),)))
+_SURPLUS = render.part(SURPLUS)
 
 log = logging.getLogger(__name__)
 

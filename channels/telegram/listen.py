@@ -2,50 +2,30 @@
 
 import asyncio
 import hmac
-import logging
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from aiohttp import web
 from telegram import User
 
+from channels.backoff import FIRST_PAUSE, Backoff
+from channels.listening import Listening
 from channels.telegram.errors import translated
 from channels.telegram.transport import Client
 from channels.telegram.updates import KINDS, Receiver
-from engine.deliver.senders import SendError, TryLater
+from engine.deliver.senders import TryLater
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 LONG_POLL = 20
 WEBHOOK_PATH = "/telegram/webhook"
 WEBHOOK_CHECK = 60.0
 
-log = logging.getLogger(__name__)
 
-
-class Backoff:
-    def __init__(self) -> None:
-        self._pause = 0.0
-
-    def reset(self) -> None:
-        self._pause = 0.0
-
-    def after(self, error: Exception) -> float:
-        """The seconds to wait: twice as long each time, or as long as Telegram asks."""
-        self._pause = min(max(2 * self._pause, FIRST_PAUSE), LONGEST_PAUSE)
-        asked = error.wait if isinstance(error, TryLater) else None
-        return max(self._pause, asked.total_seconds() if asked else 0)
-
-
-class Listener(ABC):
+class Listener(Listening):
     def __init__(self, bot: Client, receiver: Receiver) -> None:
+        super().__init__("Telegram", Backoff(FIRST_PAUSE))
         self._bot, self._receiver = bot, receiver
-        self._backoff = Backoff()
         self._me: User | None = None
         self._known = asyncio.Event()
-        self.problem: str | None = None
-
-    def routes(self) -> Sequence[web.RouteDef]:
-        return ()
 
     async def me(self) -> User:
         """Waits for the first connection."""
@@ -53,34 +33,15 @@ class Listener(ABC):
             await self._known.wait()
         return self._me
 
-    async def run(self) -> None:
-        while True:
-            try:
-                with translated():
-                    self._me = self._me or await self._bot.get_me()
-                self._known.set()
-                await self._listen(self._me)
-            except Exception as error:
-                self._failed(error)
-                await asyncio.sleep(self._backoff.after(error))
+    async def _attend(self) -> None:
+        with translated():
+            self._me = self._me or await self._bot.get_me()
+        self._known.set()
+        await self._listen(self._me)
 
     @abstractmethod
     async def _listen(self, me: User) -> None:
         """Go on until something fails."""
-
-    def _failed(self, error: Exception) -> None:
-        ours = not isinstance(error, SendError)
-        problem = (
-            f"An update from Telegram could not be stored ({type(error).__name__})." if ours else str(error)
-        )
-        if problem != self.problem:
-            log.warning("%s", problem, exc_info=error if ours else None)
-        self.problem = problem
-
-    def _working(self) -> None:
-        if self.problem:
-            log.info("Hearing from Telegram again.")
-        self.problem = None
 
 
 class Poller(Listener):

@@ -6,10 +6,9 @@ from itertools import groupby
 from typing import Any
 
 from channels.pages import Limits, Page
-from channels.spans import Span, Style, Styles, clip, shared, units
+from channels.spans import Span, Style, Styles, label, plain, shared
 from engine.deliver.cards import Choice, Form
 from engine.deliver.senders import Part
-from engine.text import one_line, visible
 
 # Of a message's 32,768 raw bytes, escaped text can take 20,480 and tags 2,500. Addresses get the rest.
 LIMITS = Limits(units=4096, styles=100, address_bytes=9000, choices=100)
@@ -30,7 +29,11 @@ _COLOURS = {"plain": {}, "yes": {"style": "success"}, "no": {"style": "danger"}}
 
 
 def part(page: Page) -> Part:
-    return {"html": "".join(_html(page.spans)), "plain": _plain(page.spans), "markup": _markup(page)}
+    return {
+        "html": "".join(_html(page.spans)),
+        "plain": plain(page.spans, LIMITS.units),
+        "markup": _markup(page),
+    }
 
 
 def _html(spans: Sequence[Span]) -> Iterator[str]:
@@ -47,14 +50,6 @@ def _opening(style: Style) -> str:
     return f'<a href="{escape(style.address)}">' if style.address else f"<{_TAGS[style.kind]}>"
 
 
-def _plain(spans: Sequence[Span]) -> str:
-    """The text to send if the markup is refused, with its links spelled out if they fit."""
-    runs = groupby(spans, lambda span: "".join(style.address for style in span.styles))
-    labels = [("".join(span.text for span in run), address) for address, run in runs]
-    spelled = "".join(text if address in ("", text) else f"{text} ({address})" for text, address in labels)
-    return spelled if units(spelled) <= LIMITS.units else "".join(span.text for span in spans)
-
-
 def _markup(page: Page) -> dict[str, Any] | None:
     if page.form:
         return {"force_reply": True, "input_field_placeholder": _placeholder(page.form)}
@@ -64,7 +59,7 @@ def _markup(page: Page) -> dict[str, Any] | None:
 
 
 def _placeholder(form: Form) -> str:
-    return _label(form.fields[0].name) if form.prose and form.fields else "name=value"
+    return label(form.fields[0].name, LONGEST_LABEL) if form.prose and form.fields else "name=value"
 
 
 def _paired(choices: Sequence[Choice]) -> Iterator[tuple[Choice, ...]]:
@@ -74,8 +69,4 @@ def _paired(choices: Sequence[Choice]) -> Iterator[tuple[Choice, ...]]:
 
 
 def _button(choice: Choice) -> dict[str, str]:
-    return {"text": _label(choice.label), "callback_data": choice.id, **_COLOURS[choice.style]}
-
-
-def _label(text: str) -> str:
-    return clip(visible(one_line(text, LONGEST_LABEL)), LONGEST_LABEL) or "…"
+    return {"text": label(choice.label, LONGEST_LABEL), "callback_data": choice.id, **_COLOURS[choice.style]}

@@ -1,12 +1,12 @@
 """Turns Telegram's updates into taps and text for the front."""
 
-import asyncio
 import logging
 import re
 from typing import Any
 
 from telegram import Bot, CallbackQuery, Chat, MaybeInaccessibleMessage, Message, Update, User
 
+from channels.errands import Errands
 from channels.inbound import Feedback, Front, Origin
 from channels.spans import clip, printable
 from channels.telegram.errors import translated
@@ -26,7 +26,7 @@ def reference(chat_id: int, message_id: int) -> str:
 class Receiver:
     def __init__(self, bot: Bot, front: Front) -> None:
         self._bot, self._front = bot, front
-        self._answers: dict[str, asyncio.Task[None]] = {}
+        self._answers = Errands()
 
     async def receive(self, raw: dict[str, Any], me: User) -> None:
         """Returns once the update is stored or found to be of no use. Only the front's errors escape."""
@@ -39,12 +39,8 @@ class Receiver:
             case origin, str(text):
                 await self._front.say(origin, text)
             case origin, CallbackQuery(id=query_id, data=str(choice)):
-                self._answer_soon(query_id, await self._front.tap(origin, choice))
-
-    def _answer_soon(self, query_id: str, feedback: Feedback) -> None:
-        if query_id not in self._answers:
-            answer = self._answers[query_id] = asyncio.create_task(self._answer(query_id, feedback))
-            answer.add_done_callback(lambda _: self._answers.pop(query_id))
+                feedback = await self._front.tap(origin, choice)
+                self._answers.start(self._answer(query_id, feedback), query_id)
 
     async def _answer(self, query_id: str, feedback: Feedback) -> None:
         text = clip(printable(feedback.text), LONGEST_ANSWER)
@@ -55,12 +51,7 @@ class Receiver:
             log.info("A tap was taken, but its acknowledgement was not shown. %s", error)
 
     async def close(self) -> None:
-        """Give the answers on their way a moment to arrive."""
-        if answers := list(self._answers.values()):
-            await asyncio.wait(answers, timeout=1)
-            for answer in answers:
-                answer.cancel()
-            await asyncio.wait(answers)
+        await self._answers.close()
 
 
 def _heard(update: Update, me: User) -> tuple[Origin, str | CallbackQuery] | None:

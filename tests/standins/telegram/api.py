@@ -14,15 +14,6 @@ NOT_MODIFIED = (
 ANSWER_WITHIN = 10
 
 
-@dataclass
-class Call:
-    method: str
-    params: dict
-    at: float
-    status: int | None = None
-    description: str = ""
-
-
 @dataclass(eq=False)
 class Sent:
     """A message of the bot's, as it stands now. `edits` counts its changes."""

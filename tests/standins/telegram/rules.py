@@ -6,11 +6,7 @@ import re
 from collections import defaultdict, deque
 from typing import NamedTuple
 
-
-class Refusal(Exception):
-    def __init__(self, status, description, **parameters):
-        super().__init__(description)
-        self.status, self.description, self.parameters = status, description, parameters
+from tests.standins.base import Refusal
 
 
 def bad(description, **parameters):
