@@ -5,7 +5,16 @@ import logging
 from engine.text import Secrets
 
 # At debug level these print whole messages, tokens that Leeway handed out among them.
-_TALKATIVE = ("aiosqlite", "asyncio", "markdown_it", "telegram", "tortoise", "tzlocal")
+_TALKATIVE = (
+    "aiosqlite",
+    "asyncio",
+    "markdown_it",
+    "slack_bolt",
+    "slack_sdk",
+    "telegram",
+    "tortoise",
+    "tzlocal",
+)
 
 
 class _Scrubbing(logging.Formatter):

@@ -11,4 +11,8 @@ def open_channels(settings: Settings, front: Front) -> list[Channel]:
         from channels.telegram import TelegramChannel
 
         channels.append(TelegramChannel(settings.channels.telegram, front, settings.server.public_url))
+    if settings.channels.slack:
+        from channels.slack import SlackChannel
+
+        channels.append(SlackChannel(settings.channels.slack, front))
     return channels

@@ -1,0 +1,112 @@
+"""Slack's Web API: one attempt at each call, with failures sorted by what the outbox should do about them."""
+
+import asyncio
+from datetime import timedelta
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from engine.config.channels import Slack
+from engine.deliver.senders import Gone, Refused, SendError, TryLater
+from engine.text import Secrets, one_line
+
+# A critical message must be on its next channel within ten seconds of this one hanging.
+TIMEOUT = 8.0
+UNREADABLE = "Slack's reply could not be read."
+
+_BAD_TOKEN = {
+    "account_inactive",
+    "invalid_auth",
+    "missing_scope",
+    "not_allowed_token_type",
+    "not_authed",
+    "token_expired",
+    "token_revoked",
+}
+_PASSING = {
+    "fatal_error",
+    "internal_error",
+    "org_login_required",
+    "rate_limited",
+    "ratelimited",
+    "request_timeout",
+    "service_unavailable",
+    "team_added_to_org",
+}
+_GONE = {
+    "channel_not_found": "Check the id, and invite the app if the channel is private.",
+    "is_archived": "The channel is archived.",
+    "messages_tab_disabled": "Turn on the app's Messages tab.",
+    "not_in_channel": "Invite the app to the channel.",
+    "restricted_action": "The workspace does not let the app post there.",
+    "user_disabled": "The account is deactivated.",
+    "user_not_found": "Check the member id.",
+}
+_ABOUT_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
+
+
+class BadBlocks(Refused):
+    """The same words may get through in simpler blocks."""
+
+
+class Client:
+    def __init__(self, settings: Slack) -> None:
+        configured = {"bot_token": settings.bot_token, "app_token": settings.app_token}
+        self._tokens = {name: token.get_secret_value() for name, token in configured.items() if token}
+        self._secrets = Secrets(self._tokens.values())
+        # By default the library sends again after a dropped connection, and the message shows twice.
+        self.web = AsyncWebClient(base_url=f"{settings.api_url}/", retry_handlers=[])
+        self.web.proxy = None  # It took one from the environment, which the socket would not use.
+
+    @property
+    def session(self) -> aiohttp.ClientSession:
+        # With no limit on the pool, a stuck chat cannot keep a connection from other chats.
+        self.web.session = self.web.session or aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        return self.web.session
+
+    async def close(self) -> None:
+        if self.web.session:
+            await self.web.session.close()
+
+    async def call(
+        self, method: str, *wanted: str, using: str = "bot_token", **fields: Any
+    ) -> tuple[str, ...]:
+        """Returns the wanted fields of the reply. Errors are not chained, since the library's hold the token."""
+        self.web.session = self.session
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                reply = await self.web.api_call(method, json={**fields, "token": self._tokens[using]})
+            if all(found := tuple(reply.get(name, "") for name in wanted)):
+                return found
+            failure: SendError = TryLater(UNREADABLE)
+        except SlackApiError as error:
+            failure = self._sorted(error.response, using)
+        except TimeoutError:
+            failure = TryLater(f"Slack cannot be reached: no reply in {TIMEOUT:g} seconds")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            failure = TryLater(f"Slack cannot be reached: {self._safe(str(error) or type(error).__name__)}")
+        except (AttributeError, TypeError):
+            failure = TryLater(UNREADABLE)
+        raise failure
+
+    def _sorted(self, response: object, token: str) -> SendError:
+        if not isinstance(response, AsyncSlackResponse):
+            return TryLater(UNREADABLE)
+        data = response.data if isinstance(response.data, dict) else {}
+        code = self._safe(str(data.get("error", "")))
+        if code in _BAD_TOKEN:
+            return TryLater(f"Slack rejected the {token} ({code}). Check it and its scopes.")
+        if response.status_code != 200 or not code or code in _PASSING:
+            seconds = response.headers.get("Retry-After", "")
+            wait = timedelta(seconds=int(seconds)) if seconds.isdecimal() else None
+            return TryLater(f"Slack replied {code or response.status_code}.", wait)
+        if code in _GONE:
+            return Gone(f"Slack replied {code}. {_GONE[code]}")
+        reason = self._safe(f"Slack replied {code}. {data.get('errors', '')}")
+        return BadBlocks(reason) if code in _ABOUT_BLOCKS else Refused(reason)
+
+    def _safe(self, text: str) -> str:
+        return one_line(self._secrets.scrub(text), 300)

@@ -1,0 +1,131 @@
+"""The two ways to hear from Slack. Both acknowledge only what the front has stored."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+import aiohttp
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
+from slack_sdk.signature import SignatureVerifier
+
+from channels.backoff import FIRST_PAUSE, Backoff
+from channels.errands import Errands
+from channels.listening import Listening
+from channels.slack.client import TIMEOUT, Client
+from channels.slack.payloads import Payload
+from engine.deliver.senders import TryLater
+
+EVENTS_PATH = "/slack/events"
+TOKEN_CHECK = 60.0
+# A silent socket is pinged after this long, and has half as long again to answer.
+HEARTBEAT = 10.0
+# Slack warns this long before it closes a socket.
+HANDOVER = 10.0
+_CLOSING = aiohttp.ClientWSTimeout(ws_close=1)
+
+Wire = aiohttp.ClientWebSocketResponse
+log = logging.getLogger(__name__)
+
+
+class Socket(Listening):
+    """In place of the library's client, which retries any failure for ever and does not say why."""
+
+    def __init__(self, client: Client, app: AsyncApp) -> None:
+        super().__init__("Slack", Backoff(FIRST_PAUSE))
+        self._client, self._app = client, app
+        self._taking, self._retiring = Errands(), Errands()
+
+    async def _attend(self) -> None:
+        await self._client.call("auth.test")
+        wire = await self._open()
+        try:
+            while True:
+                await self._read(wire)
+                old, wire = wire, await self._open()
+                self._retiring.start(self._retire(old))
+        finally:
+            await self._taking.close()
+            await self._retiring.close(patience=0)
+            await wire.close()
+
+    async def _open(self) -> Wire:
+        (url,) = await self._client.call("apps.connections.open", "url", using="app_token")
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                return await self._client.session.ws_connect(url, heartbeat=HEARTBEAT, timeout=_CLOSING)
+        except (aiohttp.ClientError, OSError) as error:
+            # The error's own words have the address, which is a ticket to the app's events.
+            raise TryLater(f"Slack's socket did not open ({type(error).__name__}).") from None
+
+    async def _read(self, wire: Wire) -> None:
+        """Returns when Slack asks for a fresh socket, as it does every few hours."""
+        async for frame in wire:
+            match _parsed(frame):
+                case {"type": "hello"}:
+                    self._working()
+                case {"type": "disconnect", "reason": "warning" | "refresh_requested"}:
+                    return
+                case {"type": "disconnect", "reason": reason}:
+                    raise TryLater(f"Slack closed the socket ({reason}). Check that Socket Mode is on.")
+                case {"envelope_id": str(envelope), "payload": dict(payload)}:
+                    self._backoff.reset()
+                    self._taking.start(self._take(wire, envelope, payload))
+        silent = isinstance(wire.exception(), TimeoutError)
+        raise TryLater("Slack's socket stopped answering pings." if silent else "Slack's socket closed.")
+
+    async def _retire(self, wire: Wire) -> None:
+        """Until it closes, Slack may use the old socket as well as the new."""
+        with suppress(TryLater, TimeoutError):
+            async with wire, asyncio.timeout(HANDOVER):
+                while True:
+                    await self._read(wire)
+
+    async def _take(self, wire: Wire, envelope: str, payload: Payload) -> None:
+        response = await self._app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=payload))
+        if response.status == 200:
+            reply = {"payload": json.loads(response.body)} if response.body else {}
+            # If the socket has gone, a repeat of the event will do nothing.
+            with suppress(ConnectionError):
+                await wire.send_json({"envelope_id": envelope, **reply})
+
+
+def _parsed(frame: aiohttp.WSMessage) -> object:
+    try:
+        return json.loads(frame.data) if frame.type == aiohttp.WSMsgType.TEXT else None
+    except ValueError:
+        log.warning("Skipped a frame from Slack that was not JSON.")
+        return None
+
+
+class Endpoint(Listening):
+    def __init__(self, client: Client, app: AsyncApp, signing_secret: str) -> None:
+        super().__init__("Slack", Backoff(FIRST_PAUSE))
+        self._client, self._app, self._verifier = client, app, SignatureVerifier(signing_secret)
+
+    def routes(self) -> Sequence[web.RouteDef]:
+        return [web.post(EVENTS_PATH, self._take)]
+
+    async def _attend(self) -> None:
+        await self._client.call("auth.test")
+        self._working()
+        self._backoff.reset()
+        await asyncio.sleep(TOKEN_CHECK)
+
+    async def _take(self, request: web.Request) -> web.Response:
+        if not self._is_signed(await request.read(), request):
+            return web.Response(status=401, text="The signature is missing, wrong or over five minutes old.")
+        try:
+            parsed = await to_bolt_request(request)
+        except (ValueError, TypeError, AttributeError):
+            return web.Response(status=400, text="The body is not one of Slack's payloads.")
+        return await to_aiohttp_response(await self._app.async_dispatch(parsed))
+
+    def _is_signed(self, body: bytes, request: web.Request) -> bool:
+        try:
+            return self._verifier.is_valid_request(body, dict(request.headers))
+        except (ValueError, TypeError, OverflowError):
+            return False

@@ -1,0 +1,144 @@
+"""The Bolt app: hands what people do to the front, and shows them its feedback."""
+
+import asyncio
+import logging
+import re
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.error import BoltUnhandledRequestError
+
+from channels.errands import Errands
+from channels.inbound import Feedback, Front, Origin
+from channels.slack import payloads, views
+from channels.slack.blocks import preview
+from channels.slack.client import Client
+from channels.slack.payloads import Payload, Tap
+from engine.deliver.senders import SendError
+
+# A card that changes this soon after a tap speaks for itself.
+REDRAWN_WITHIN = 2.5
+_ANY = re.compile("")
+
+log = logging.getLogger(__name__)
+
+
+class Receiver:
+    def __init__(self, client: Client, front: Front, command: str) -> None:
+        self._client, self._front, self._command = client, front, command
+        self._errands = Errands()
+        self._redraws: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
+        self.app = AsyncApp(
+            name="leeway",
+            logger=logging.getLogger("slack_bolt"),  # Otherwise it copies the root logger's level.
+            client=client.web,
+            authorize=_authorize,
+            process_before_response=True,  # Commit, then acknowledge.
+            raise_error_for_unhandled_request=True,
+            request_verification_enabled=False,  # The endpoint does it, before the body is parsed.
+            ignoring_self_events_enabled=False,  # Every bot is ignored.
+        )
+        self.app.block_action(_ANY)(self._tapped)
+        self.app.view_submission(views.FORM)(self._submitted)
+        self.app.command(_ANY)(self._commanded)
+        self.app.event("message")(self._said)
+        self.app.event("app_home_opened")(self._opened_home)
+        self.app.error(_failed)
+
+    def redrawn(self, reference: str) -> None:
+        if redraw := self._redraws.pop(reference, None):
+            redraw.set()
+
+    async def close(self) -> None:
+        await self._errands.close()
+
+    async def _tapped(self, ack: AsyncAck, body: Payload) -> None:
+        tap = payloads.tap(body)
+        redraw = self._redraw_of(tap)
+        feedback = await self._front.tap(tap.origin, tap.choice)
+        self._errands.start(self._show(tap, feedback, redraw))
+        await ack()
+
+    async def _submitted(self, ack: AsyncAck, body: Payload) -> None:
+        tap = payloads.submission(body)
+        redraw = self._redraw_of(tap)
+        feedback = await self._front.tap(tap.origin, tap.choice, tap.values)
+        if feedback.refused:
+            await ack(views.complaint(feedback.text, list(tap.values or ())))
+        elif (card := feedback.form) and card.form:
+            await ack(response_action="update", view=views.modal(card, card.form, tap.origin))
+        else:
+            self._errands.start(self._show(tap, feedback, redraw))
+            await ack()
+
+    async def _commanded(self, ack: AsyncAck, body: Payload) -> None:
+        feedback = await self._front.say(*payloads.command(body))
+        if content := views.notice(feedback.text):
+            await ack(preview(feedback.text), blocks=content)
+        else:
+            await ack()
+
+    async def _said(self, body: Payload) -> None:
+        if said := payloads.message(body):
+            await self._front.say(*said)
+
+    async def _opened_home(self, event: Payload) -> None:
+        if event.get("tab") == "home":
+            self._errands.start(self._publish(event["user"]))
+
+    def _redraw_of(self, tap: Tap) -> asyncio.Event:
+        return self._redraws.setdefault(tap.origin.reference or "", asyncio.Event())
+
+    async def _show(self, tap: Tap, feedback: Feedback, redraw: asyncio.Event) -> None:
+        if (card := feedback.form) and card.form:
+            view = views.modal(card, card.form, tap.origin)
+            if await self._try("views.open", trigger_id=tap.trigger, view=view):
+                return
+            feedback = Feedback("The form did not open. Press the button again.", refused=True)
+        if not tap.origin.reference:
+            await self._publish(tap.origin.account, feedback.text or "The answer is in the Messages tab.")
+        elif feedback.refused or (feedback.text and not await _happens(redraw)):
+            await self._whisper(tap.origin, feedback.text)
+
+    async def _whisper(self, origin: Origin, text: str) -> None:
+        await self._try(
+            "chat.postEphemeral",
+            channel=(origin.reference or origin.chat).partition(":")[0],
+            user=origin.account,
+            text=preview(text),
+            blocks=views.notice(text),
+        )
+
+    async def _publish(self, user: str, news: str = "") -> None:
+        view = views.home(await self._front.pending("slack", user), self._command, news)
+        await self._try("views.publish", user_id=user, view=view)
+
+    async def _try(self, method: str, **fields: object) -> bool:
+        try:
+            await self._client.call(method, using="bot_token", **fields)
+        except SendError as error:
+            log.warning("%s did not get through. %s", method, error)
+            return False
+        return True
+
+
+async def _happens(redraw: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(redraw.wait(), REDRAWN_WITHIN)
+    return redraw.is_set()
+
+
+async def _authorize() -> AuthorizeResult:
+    """Bolt needs no token, since it makes no calls. Left to itself, it would look to the environment for one."""
+    return AuthorizeResult(enterprise_id=None, team_id=None)
+
+
+async def _failed(error: Exception) -> BoltResponse:
+    """Without an acknowledgement, Slack sends an event again, or shows that a tap failed."""
+    if isinstance(error, BoltUnhandledRequestError):
+        return BoltResponse(status=200)
+    log.error("Something from Slack could not be stored.", exc_info=error)
+    return BoltResponse(status=503, body="It was not stored.")
