@@ -6,19 +6,21 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from engine.config.executors import Command, Http
+from engine.config.mail import Mail
 from engine.config.permissions import Approval, ScopeKind
 from engine.config.values import Duration, Keyword, Section
 
-Executor = Http | Command
+Executor = Http | Command | Mail
 
 
 class Runnable(Section):
     http: Http | None = None
     command: Command | None = None
+    email: Mail | None = None
 
     @property
     def executors(self) -> list[Executor]:
-        return [executor for executor in (self.http, self.command) if executor]
+        return [executor for executor in (self.http, self.command, self.email) if executor]
 
     @property
     def executor(self) -> Executor | None:

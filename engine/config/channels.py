@@ -1,10 +1,12 @@
 """How to reach each chat service."""
 
-from typing import Annotated, Literal, Self
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, FilePath, field_validator, model_validator
 
-from engine.config.values import Keyword, Secret, Section, WebAddress
+from engine.config.mail import mailbox
+from engine.config.values import Duration, Keyword, Secret, Section, WebAddress, keyword
 
 
 class Telegram(Section):
@@ -32,14 +34,37 @@ class Slack(Section):
 
 
 class Email(Section):
-    host: str
+    host: str = Field(min_length=1)
     port: int | None = Field(None, ge=1, le=65535)
     tls: Annotated[Literal["starttls", "implicit", "none"], Keyword] = "starttls"
     sender: str
     username: str | None = None
     password: Secret | None = None
+    ca_file: FilePath | None = None
+    timeout: Duration = timedelta(seconds=8)
     per_second: float = Field(5, gt=0)
     per_chat_per_second: float = Field(0.2, gt=0)
+
+    @field_validator("sender")
+    @classmethod
+    def _one_mailbox(cls, sender: str) -> str:
+        mailbox(sender)
+        return sender
+
+    @model_validator(mode="after")
+    def _can_log_in(self) -> Self:
+        if (self.username is None) != (self.password is None):
+            raise ValueError("Give both username and password, or neither.")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tls_of_port(cls, data: Any) -> Any:
+        """Port 465 never speaks in clear, so waiting for STARTTLS there would only time out."""
+        implied = (
+            isinstance(data, dict) and str(data.get("port")) == "465" and "tls" not in map(keyword, data)
+        )
+        return {**data, "tls": "implicit"} if implied else data
 
 
 class Channels(Section):

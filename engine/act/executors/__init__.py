@@ -5,10 +5,12 @@ from typing import Any, Protocol
 
 from engine.act.executors.calls import Call, Result
 from engine.act.executors.command import CommandExecutor
+from engine.act.executors.email import EmailExecutor, Mailer
 from engine.act.executors.http import HttpExecutor
 from engine.act.executors.output import Scrubber
 from engine.config.actions import Executor
 from engine.config.executors import Command, Http
+from engine.config.mail import Mail
 from engine.errors import Invalid
 from engine.text import Secrets
 
@@ -27,9 +29,11 @@ class Kind(Protocol):
 
 
 class Executors:
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: Secrets, mailer: Mailer | None = None) -> None:
         self._secrets = secrets
         self._kinds: dict[type, Kind] = {Http: HttpExecutor(), Command: CommandExecutor()}
+        if mailer:
+            self._kinds[Mail] = EmailExecutor(mailer)
 
     def check(self, executor: Executor, call: Call) -> None:
         """Raises `Invalid` if these params cannot be used."""

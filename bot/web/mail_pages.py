@@ -1,0 +1,110 @@
+"""The pages that mail links to. Scanners fetch every link, so only a POST changes anything."""
+
+from aiohttp import web
+
+from bot import once
+from bot.api.problems import status_of
+from bot.commands.registry import Commands, Reply
+from bot.web.mail_links import REQUEST, UNSUBSCRIBE, MailLinks
+from bot.web.sessions import Sessions
+from bot.web.site import Posted, Site
+from channels.desktop.presses import Press, read_press
+from engine.act.answers import awaiting
+from engine.act.asks import Actor
+from engine.act.cards import request_card
+from engine.deliver.cards import Card
+from engine.errors import LeewayError, NotAllowed, NotFound
+from engine.store.database import Store
+from engine.store.models import Request
+from engine.store.transactions import Tx
+
+
+class MailPages:
+    def __init__(
+        self, site: Site, sessions: Sessions, store: Store, commands: Commands, links: MailLinks
+    ) -> None:
+        self._site, self._sessions, self._links = site, sessions, links
+        self._store, self._commands = store, commands
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get(REQUEST, self._show),
+            web.post(REQUEST, self._answer),
+            web.get(UNSUBSCRIBE, self._subscription),
+            web.post(UNSUBSCRIBE, self._subscription),
+        ]
+
+    async def _show(
+        self,
+        http: web.Request,
+        form: Card | None = None,
+        typed: Posted | None = None,
+        error: LeewayError | None = None,
+    ) -> web.Response:
+        if not (request := await self._links.opened(http.match_info)):
+            return self._dead()
+        card = _card_of(request)
+        form = form if card.choices else None
+        return self._site.render(
+            "mail_request.html",
+            status=status_of(error) if error else 200,
+            reader=http.match_info["person"],
+            # Beside a half-made edit, Approve would run the old values.
+            card=card.model_copy(update={"choices": ()}) if form else card,
+            form=form,
+            typed=typed,
+            error=error,
+            high_risk=request.high_risk and request.status == "pending",
+            hidden={"csrf": self._sessions.csrf(http.match_info["signature"])},
+        )
+
+    async def _answer(self, http: web.Request) -> web.Response:
+        if not await self._links.opened(http.match_info):
+            return self._dead()
+        if (posted := await self._site.posted(http, http.match_info["signature"])) is None:
+            return self._site.refusal()
+        press = Press("")
+        try:
+            press = read_press(posted)
+            reply = await self._store.write(self._run, http.match_info, press)
+        except LeewayError as error:
+            await self._store.write(once.note_refusal, error, http.match_info["person"])
+            return await self._show(http, press.filled, press.values, error)
+        return await self._show(http, reply if isinstance(reply, Card) and reply.form else None)
+
+    async def _run(self, tx: Tx, link: Posted, press: Press) -> Reply:
+        """The link is checked again here, where nothing can change under it."""
+        if not (request := await self._links.opened(link)):
+            raise NotFound("This link no longer works.")
+        actor = Actor(link["person"])
+        await awaiting(tx, request.id, actor)
+        if press.choice not in _allowed(request):
+            raise NotAllowed("A link from a mail cannot do that. Use chat or the inbox.", subject=request.id)
+        return await self._commands.run(tx, actor, press.choice, press.values)
+
+    async def _subscription(self, http: web.Request) -> web.Response:
+        """A mail program's one-click POST has no cookie or token, and must not be redirected."""
+        if not self._links.may_unsubscribe(http.match_info):
+            return self._dead()
+        state = None
+        if http.method == "POST":
+            state = "on" if http.query.get("digests") == "on" else "off"
+            actor = Actor(http.match_info["person"])
+            await self._store.write(self._commands.run, actor, f"/settings email_digests {state}")
+        return self._site.render("mail_unsubscribe.html", reader=http.match_info["person"], state=state)
+
+    def _dead(self) -> web.Response:
+        return self._site.render("mail_dead.html", status=410)
+
+
+def _allowed(request: Request) -> set[str]:
+    """Mail gets forwarded, so it can grant nothing lasting and approve nothing of high risk."""
+    approvals = () if request.high_risk else ("approve", "edit", *(extra["id"] for extra in request.extras))
+    return {f"answer:{request.id}:{choice}" for choice in (*approvals, "reject", "comment")}
+
+
+def _card_of(request: Request) -> Card:
+    card, allowed = request_card(request), _allowed(request)
+    choices = tuple(choice for choice in card.choices if choice.id in allowed)
+    notes = tuple(note for note in card.notes if not request.offer or note != request.offer["text"])
+    return card.model_copy(update={"choices": choices, "notes": notes})

@@ -1,0 +1,116 @@
+"""A card as the HTML and the text of a mail. A mail has no buttons: its links only open pages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from channels.desktop.render import templates
+from channels.markdown import markdown
+from channels.spans import plain, printable
+from engine.deliver.cards import Card, Item
+from engine.deliver.plain import as_text
+from engine.text import one_line, visible
+
+LONGEST_SUBJECT = 150
+
+
+@dataclass(frozen=True)
+class Ways:
+    """Where the reader can go from here."""
+
+    # By request.
+    pages: Mapping[str, str]
+    inbox: str | None
+    unsubscribe: str | None
+
+    def page(self, entry: Card | Item) -> str | None:
+        return self.pages.get(entry.key) if entry.choices else None
+
+
+class Link(NamedTuple):
+    label: str
+    url: str
+
+
+def subject_of(card: Card) -> str:
+    heading = card.title.strip() or card.body.strip() or "A message from Leeway"
+    asks = any(choice.id.startswith("answer:") for choice in card.choices)
+    return visible(one_line(f"Needs your answer: {heading}" if asks else heading, LONGEST_SUBJECT))
+
+
+def as_html(card: Card, ways: Ways, *, cut: bool) -> str:
+    return _page(
+        "card.html",
+        subject=subject_of(card),
+        preview=printable(one_line(_body_text(card) or card.status, 140)),
+        card=card,
+        sections=[(name, list(items)) for name, items in groupby(card.items, lambda item: item.section)],
+        ways=ways,
+        link=_link(card, ways, cut),
+        advice=_advice(card, ways, cut),
+    )
+
+
+def as_plain(card: Card, ways: Ways, *, cut: bool) -> str:
+    items = tuple(_plain_item(item, ways.page(item)) for item in card.items)
+    shown = card.model_copy(update={"title": visible(card.title), "body": _body_text(card), "items": items})
+    links = (_link(card, ways, cut), ways.unsubscribe and Link("Stop digests by email", ways.unsubscribe))
+    spelled = [f"{link.label}:\n{link.url}" for link in links if link]
+    return "\n\n".join([as_text(shown), *_advice(card, ways, cut), *spelled])
+
+
+def markdown_page(subject: str, body: str) -> str:
+    return _page("letter.html", subject=printable(subject), body=body)
+
+
+def markdown_text(body: str) -> str:
+    # The room is for one long address that is referred to thousands of times.
+    return plain(list(markdown(body)), 4 * len(body) + 1000)
+
+
+def _page(template: str, **context: object) -> str:
+    html = templates("channels.email").get_template(template).render(context, lines=_lines)
+    return html.strip()
+
+
+def _lines(text: str) -> Markup:
+    """Outlook ignores `white-space`."""
+    return Markup("<br>").join(text.split("\n"))
+
+
+def _body_text(card: Card) -> str:
+    return markdown_text(card.body) if card.format == "markdown" else card.body
+
+
+def _plain_item(item: Item, page: str | None) -> Item:
+    detail = "\n".join(line for line in (visible(item.detail), page and f"Review: {page}") if line)
+    return item.model_copy(update={"text": visible(item.text), "detail": detail})
+
+
+def _needs_more(card: Card, ways: Ways) -> bool:
+    """Whether something is on offer that no page of its own stands for."""
+    entries: tuple[Card | Item, ...] = (card, *card.items)
+    return bool(card.form) or any(entry.choices and not ways.page(entry) for entry in entries)
+
+
+def _link(card: Card, ways: Ways, cut: bool) -> Link | None:
+    if page := ways.page(card):
+        return Link("Review and answer", page)
+    if ways.inbox and (cut or card.items or _needs_more(card, ways)):
+        return Link("Open the inbox", ways.inbox)
+    return None
+
+
+def _advice(card: Card, ways: Ways, cut: bool) -> list[str]:
+    advice = []
+    if cut:
+        place = "on the request's page" if ways.page(card) else "in the web inbox"
+        advice.append(f"This is too long for a mail, and was cut short. All of it is {place}.")
+    if not ways.inbox and _needs_more(card, ways):
+        advice.append("Answer in chat (/pending) or in the web inbox.")
+    elif any(choice.id.endswith(":always") for choice in card.choices):
+        advice.append("Always can be chosen only in chat or in the inbox.")
+    return advice
