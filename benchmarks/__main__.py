@@ -5,10 +5,10 @@ import sys
 
 import uvloop
 
-from benchmarks import core
+from benchmarks import attention, core
 
 missed = False
-for benchmark in (benchmark for module in (core,) for benchmark in module.BENCHMARKS):
+for benchmark in (benchmark for module in (core, attention) for benchmark in module.BENCHMARKS):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
         continue
     # A pause in the measuring process would be counted against the server.

@@ -6,7 +6,7 @@ import time
 
 import psutil
 
-from benchmarks.measure import Figure, latency, serving
+from benchmarks.measure import Figure, in_parallel, latency, serving
 
 RATE, ROUNDS = 20, 600
 CONSTRAINED = {"constraints": [{"text": "Nothing huge", "when": "params.amount > 100000"}]}
@@ -64,17 +64,13 @@ async def start_and_idle():
 async def throughput():
     total, chats = 4000, 50
     async with serving(people=chats) as (server, tg):
-        numbers, arrived, done = iter(range(total)), [], asyncio.Event()
+        arrived, done = [], asyncio.Event()
         tg.on_message = lambda sent: (arrived.append(sent), len(arrived) == total and done.set())
 
-        async def post():
-            for number in numbers:
-                assert (
-                    await server.tell(f"Note {number}", body="x" * 200, user=f"p{number % chats}")
-                ).code == 202
-
         began = time.perf_counter()
-        await asyncio.gather(*(post() for _ in range(32)))
+        await in_parallel(
+            lambda n: server.tell(f"Note {n}", body="x" * 200, user=f"p{n % chats}"), range(total)
+        )
         await done.wait()
         return [
             Figure(

@@ -1,5 +1,6 @@
 """Figures, their targets, and the set-up that benchmarks share."""
 
+import asyncio
 import json
 import tempfile
 from contextlib import asynccontextmanager
@@ -38,6 +39,16 @@ def percentile(values, share):
 def latency(name, seconds, at_most=None):
     yield Figure(f"{name}, median", percentile(seconds, 0.5) * 1000, "ms")
     yield Figure(f"{name}, p99", percentile(seconds, 0.99) * 1000, "ms", at_most=at_most)
+
+
+async def in_parallel(call, arguments, callers=32):
+    arguments = iter(arguments)
+
+    async def caller():
+        for argument in arguments:
+            assert (reply := await call(argument)).code < 300, reply
+
+    await asyncio.gather(*(caller() for _ in range(callers)))
 
 
 @asynccontextmanager

@@ -1,15 +1,20 @@
-"""Makes docs/images/inbox.png from the running service: `python -m benchmarks.screenshots`."""
+"""Makes the pictures in docs/images from the running service: `python -m benchmarks.screenshots`."""
 
 import asyncio
+import json
 import tempfile
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
 from tests.harness import Leeway
 from tests.standins.billing import Billing
+from tests.standins.mail import MailServer
 from tests.web.browser import chromium, sign_in
 
-PICTURE = Path(__file__).parent.parent / "docs/images/inbox.png"
+IMAGES = Path(__file__).parent.parent / "docs/images"
 CONFIG = """
 channels: {}
 users: {ada: {}}
@@ -46,21 +51,64 @@ async def photograph(leeway: Leeway) -> None:
         third = await page.locator("#earlier .entry").nth(2).bounding_box()
         assert third
         await page.set_viewport_size({"width": 1080, "height": int(third["y"]) - 1})
-        await page.screenshot(path=PICTURE)
+        await page.screenshot(path=IMAGES / "inbox.png")
 
 
-async def main() -> None:
+async def a_night(leeway):
+    await leeway.at("23:10")
+    for number in range(14):
+        await leeway.ask("archive_mail", {"id": f"msg_{number:04}"})
+    await leeway.ask("label_issue", {"repo": "acme/shop", "label": "bug"})
+    summary = "Order 4821 was charged twice."
+    await leeway.ask("refund", {"amount": 42, "charge": "ch_3Qm8v2Rt"}, summary=summary, urgency="low")
+    await leeway.ask(
+        "renew_domain", {"name": "acme.example"}, summary="It lapses in 20 days.", expires_in="2h"
+    )
+    for _ in range(3):
+        await leeway.tell("Backup finished", body="2.1 GB in 4 minutes.")
+    await leeway.tell("New customer: Northwind", body="Team plan, 12 seats.")
+    await leeway.tell("Cache the pricing page", body="It is a third of all traffic.", kind="suggestion")
+    await leeway.at("02:00")
+    await leeway.at("09:00")
+
+
+async def photograph_digest(html):
+    async with chromium() as browser:
+        for name, width, scheme in (("phone", 390, "dark"), ("desktop", 820, "light")):
+            page = await browser.new_page(viewport={"width": width, "height": 400}, color_scheme=scheme)
+            await page.set_content(html)
+            await page.screenshot(path=IMAGES / f"digest-{name}.png", full_page=True)
+
+
+@asynccontextmanager
+async def service(**sections):
     with tempfile.TemporaryDirectory() as folder:
         async with Billing() as billing:
             leeway = Leeway(f"sqlite://{folder}/leeway.db", {"BILLING": billing.url})
             leeway.now = datetime(2027, 3, 10, 9, tzinfo=UTC)
             try:
-                await leeway.start(CONFIG)
-                await fill(leeway)
-                await photograph(leeway)
+                await leeway.start(json.dumps(YAML(typ="safe").load(CONFIG) | sections))
+                yield leeway
             finally:
                 await leeway.stop()
-    print(f"{PICTURE.name}: {PICTURE.stat().st_size // 1000} KB")
+
+
+async def main():
+    async with service() as leeway:
+        await fill(leeway)
+        await photograph(leeway)
+    async with (
+        MailServer() as mail,
+        service(
+            server={"port": 0, "public_url": "http://127.0.0.1:8080"},
+            channels={"email": mail.settings},
+            users={"ada": {"email": "ada@example.com", "timezone": "UTC"}},
+            user_communication={"quiet_hours": {"enabled": True}},
+            permissions={"rules": [{"action": name, "level": "notify"} for name in ("archive_*", "label_*")]},
+        ) as leeway,
+    ):
+        await a_night(leeway)
+        await photograph_digest((await mail.message("ada@example.com", "Your digest")).html)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ from engine.config.settings import Server
 
 
 class Address:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, port: int | None = None) -> None:
         self._server = server
         # Set again once the socket is bound, since port 0 means any.
-        self.port = server.port
+        self.port = port or server.port
 
     @property
     def url(self) -> str:

@@ -27,6 +27,8 @@ _Work = Callable[[Tx, str | None], Awaitable[Feedback]]
 class ChatFront:
     def __init__(self, store: Store, commands: Commands, directory: Directory, messages: Messages) -> None:
         self._store, self._commands, self._directory, self._messages = store, commands, directory, messages
+        # Called when a person has paired an account.
+        self.on_paired: list[Callable[[Tx, str], Awaitable[None]]] = []
 
     def menu(self) -> Sequence[tuple[str, str]]:
         return self._commands.menu()
@@ -49,18 +51,18 @@ class ChatFront:
     async def say(self, origin: Origin, text: str) -> Feedback:
         async def work(tx: Tx, person: str | None) -> Feedback:
             word, *rest = text.split() or [""]
-            if word.lower() in ("/start", "/pair") and rest and origin.private:
+            if word.lower() in ("/start", "/pair", "pair") and rest and origin.private:
                 return await self._pair(tx, origin, rest[0])
-            if person:
-                reply = await self._understand(tx, origin, person, "/help" if word == "/start" else text)
-                await self._reply(tx, origin, person, reply)
-            else:
+            if not person:
                 log.info(
                     "Ignoring %s account %s in chat %s: not paired",
                     origin.channel,
                     origin.account,
                     origin.chat,
                 )
+                return Feedback("This account is not paired.", refused=True)
+            reply = await self._understand(tx, origin, person, "/help" if word == "/start" else text)
+            await self._reply(tx, origin, person, reply)
             return Feedback()
 
         return await self._handle(origin, work, spoken=True)
@@ -102,9 +104,13 @@ class ChatFront:
         if person and person in self._directory.people:
             await self._directory.pair(tx, person, origin.channel, origin.account)
             card = Card(title=f"Paired as {person}", body="Requests will come here. Try /help.", tone="good")
-        else:
-            card = Card(title="That link has expired or was used already")
-        await self._messages.reply(tx, person or "", card, origin.channel, origin.chat)
+            await self._messages.reply(tx, person, card, origin.channel, origin.chat)
+            for observer in self.on_paired:
+                await observer(tx, person)
+        # Anyone can send these, so each account is told at most once a minute.
+        elif await once.is_first(tx, f"bad code {origin.channel} {origin.account} {tx.now:%F %R}"):
+            card = Card(title="That link or code has expired or was used already")
+            await self._messages.reply(tx, "", card, origin.channel, origin.chat)
         return Feedback()
 
     async def _understand(self, tx: Tx, origin: Origin, person: str, text: str) -> Reply:
@@ -113,7 +119,7 @@ class ChatFront:
         if form and not text.startswith("/"):
             values = {form.fields[0].name: text} if form.prose else typed.pairs(text)
             return await self._commands.run(tx, Actor(person), form.choice, values)
-        if not text.startswith("/"):
+        if not text.startswith("/") and not (origin.private and self._commands.knows(text)):
             raise Invalid("I understand buttons and commands. Try /help.")
         return await self._commands.run(tx, Actor(person), text)
 

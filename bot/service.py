@@ -1,4 +1,4 @@
-"""Wiring: builds each part, hands it only what it needs, and starts and stops the whole."""
+"""Joins the engine to its channels and to HTTP, and starts and stops the whole."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -16,27 +16,19 @@ from bot.api.requests import RequestsApi
 from bot.api.routes import api_routes
 from bot.chat import ChatFront
 from bot.commands.access import AccessCommands
-from bot.commands.registry import Commands
-from bot.commands.requests import RequestCommands
 from bot.commands.status import StatusCommands
 from bot.health import Health
 from bot.web import web_routes
-from channels import open_channels
+from bot.web.mail_links import MailLinks
+from bot.wiring import Registries, wire_acting, wire_delivering
+from channels import open_channels, open_mailer
 from channels.inbound import Channel
-from engine.act.actions import Actions
-from engine.act.answers import Answers
 from engine.act.executors import Executors
-from engine.act.requests import EXPIRE, RUN, Requests
-from engine.act.runs import Runs
 from engine.config.settings import Settings
 from engine.deliver.deliveries import sending
 from engine.deliver.directory import Directory
-from engine.deliver.messages import Messages
 from engine.deliver.outbox import Outbox
 from engine.errors import StartupError
-from engine.permit.evidence import Record
-from engine.permit.gate import Gate
-from engine.permit.grants import Grants
 from engine.store.database import Store, open_store
 from engine.store.housekeeping import TIDY, adopt_default_owner, tidy
 from engine.store.tokens import Signer
@@ -70,51 +62,48 @@ async def open_service(settings: Settings, clock: Clock = system_clock) -> Async
 
 
 async def _wire(settings: Settings, store: Store, app: web.Application, stack: AsyncExitStack) -> Service:
-    worker, health, commands, address = Worker(store), Health(), Commands(), Address(settings.server)
+    to, health, address = Registries(Worker(store)), Health(), Address(settings.server)
     signer = await store.write(Signer.load)
-    executors = Executors(settings.secrets)
+    executors = Executors(settings.secrets, open_mailer(settings))
     stack.push_async_callback(executors.close)
 
-    directory = Directory(settings)
-    messages = Messages(directory)
-    record = Record()
-    gate = Gate(settings, record, Grants())
-    actions = Actions(settings.actions, executors)
-    requests = Requests(gate, actions, directory, messages)
-    answers = Answers(requests, gate, record, actions)
-    runs = Runs(store, requests, actions, executors, signer)
-    messages.on_delivered.append(requests.seen)
-    worker.register(RUN, runs.run)
-    worker.register_write(EXPIRE, requests.expire)
-    worker.register_write(TIDY, tidy)
+    delivering = wire_delivering(settings, to)
+    directory, messages = delivering.directory, delivering.messages
+    acting = wire_acting(settings, to, store, delivering, executors, signer)
+    to.worker.register_write(TIDY, tidy)
+    StatusCommands(health, directory).register(to.commands)
+    AccessCommands(address.sign_in_link).register(to.commands)
 
-    RequestCommands(requests, answers, runs, actions, directory).register(commands)
-    StatusCommands(health, directory).register(commands)
-    AccessCommands(address.sign_in_link).register(commands)
-
-    channels = open_channels(settings, ChatFront(store, commands, directory, messages))
+    front, links = (
+        ChatFront(store, to.commands, directory, messages),
+        MailLinks(settings, signer, store.clock),
+    )
+    front.on_paired.append(delivering.waiting.catch_up)
+    channels = open_channels(settings, front, links)
     for channel in channels:
         stack.push_async_callback(channel.close)
-        outbox = Outbox(store, messages, channel.name, channel, settings.secrets)
-        worker.register(sending(channel.name), outbox.serve, CHATS_AT_ONCE)
+        outbox = Outbox(store, messages, delivering.line, channel.name, channel, settings.secrets)
+        to.worker.register(sending(channel.name), outbox.serve, CHATS_AT_ONCE)
         health.watch(channel.name, channel.problem)
         app.add_routes(channel.routes())
 
     keys = Keys(settings, store.clock)
-    apis = (RequestsApi(store, keys, requests, answers, runs), MessagesApi(store, keys, messages, commands))
-    app.add_routes(
-        api_routes([call for api in apis for call in api.operations()], OperatingApi(health, store.clock))
-    )
-    app.add_routes(web_routes(store, directory, commands, signer, settings.server.public_url))
+    calls = [
+        *RequestsApi(store, keys, acting.requests, acting.answers, acting.runs).operations(),
+        *MessagesApi(store, keys, messages, to.commands).operations(),
+    ]
+    app.add_routes(api_routes(calls, OperatingApi(health, store.clock)))
+    app.add_routes(web_routes(store, directory, to.commands, signer, links, settings.server.public_url))
+    await store.write(_resume, settings, to)
+    return Service(store, to.worker, directory, channels, address)
 
-    async def resume(tx: Tx) -> None:
-        await worker.recover(tx)
-        await adopt_default_owner(tx, settings)
-        await requests.review_pending(tx)
-        tx.schedule(TIDY)
 
-    await store.write(resume)
-    return Service(store, worker, directory, channels, address)
+async def _resume(tx: Tx, settings: Settings, registries: Registries) -> None:
+    await registries.worker.recover(tx)
+    await adopt_default_owner(tx, settings)
+    for resume in registries.on_start:
+        await resume(tx)
+    tx.schedule(TIDY)
 
 
 @asynccontextmanager

@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from tests.harness import Leeway
 from tests.programs import postgres_cluster
 from tests.standins.billing import Billing
+from tests.standins.mail import MailServer
+from tests.standins.slack import SlackServer
 from tests.standins.telegram import TelegramServer
 
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -43,6 +45,18 @@ def database(request, tmp_path):
 @pytest.fixture
 async def tg():
     async with TelegramServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def slack():
+    async with SlackServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def mail():
+    async with MailServer() as server:
         yield server
 
 

@@ -91,7 +91,7 @@ class Leeway(Client):
             failed, self._task = self._task, None
             failed.result()
         _current_context.set(ready.result())  # Lets the test read the models.
-        self.store, self.url = self.service.store, self.service.address.url
+        self.store, self.url = self.service.store, f"http://127.0.0.1:{self.service.address.port}"
 
     async def _serve(self, ready):
         async with open_service(self.settings, lambda: self.now) as self.service:
@@ -133,6 +133,12 @@ class Leeway(Client):
         self.now += timedelta(**time)
         self.store.signals.send([WORK])
         await self.settle()
+
+    async def at(self, moment):
+        """Move the clock to an ISO time, or to the next `HH:MM[:SS]` in UTC."""
+        dated = "T" in moment
+        to = datetime.fromisoformat(moment if dated else f"{self.now:%F}T{moment}Z")
+        await self.advance(seconds=(to - self.now).total_seconds() % (10**12 if dated else 86400))
 
     async def journal(self, subject=None):
         entries = Entry.filter(subject=subject) if subject else Entry.all()

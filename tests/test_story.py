@@ -96,6 +96,7 @@ async def test_with_no_config_the_printed_curl_line_makes_the_first_card(tmp_pat
         assert (await server.get(request, key=new_key.strip())).code == 200 and "/signin/" in link
 
         waiting = asyncio.create_task(server.get(request, wait=60, key=new_key.strip()))
+        await asyncio.sleep(0)  # The long poll goes first, on the connection that is open.
         await server.call("GET", "/healthz")
         assert await server.kill(signal.SIGTERM) == 0 and (await waiting)["status"] == "pending"
         await server.start()
@@ -145,3 +146,14 @@ async def test_an_installed_copy_runs_the_main_job_from_another_folder(source, t
         elsewhere, (site / "bin/leeway", "serve"), **set_up(tg, billing, PYTHONPATH=str(site))
     ) as server:
         await the_main_job(server, tg, billing)
+
+
+async def test_links_come_from_the_command_line_beside_a_server_and_nowhere_else(tmp_path, tg, billing):
+    environ = set_up(tg, billing)
+    code, output = await run(*LEEWAY, "signin", cwd=tmp_path, **environ)
+    assert code == 1 and "no database" in output and not list(tmp_path.iterdir())
+    async with Server(tmp_path, **environ) as server:
+        assert (await run(*LEEWAY, "signin", cwd=tmp_path, **environ))[1].startswith(f"{server.url}/signin/")
+        _, output = await run(*LEEWAY, "pair", cwd=tmp_path, **environ)
+        tg.say(ADA, f"/start {output.split('start=')[1].strip()}")
+        await tg.message(ADA, "Paired as owner")

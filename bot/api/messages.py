@@ -8,7 +8,8 @@ from bot.api.openapi import Operation
 from bot.api.schemas import CommandView, MessageView, NewCommand, NewMessage, Option
 from bot.commands.registry import Commands, Reply
 from engine.deliver.cards import Card
-from engine.deliver.messages import Messages
+from engine.deliver.keyed import tell
+from engine.deliver.messages import Messages, draft, route_of
 from engine.deliver.plain import as_text
 from engine.store import tokens
 from engine.store.database import Store
@@ -40,11 +41,9 @@ class MessagesApi:
                 # Scoped, so that one sender cannot rewrite another's message, or a request's card.
                 key=f"key_{tokens.digest(repr((caller.name, recipient, body.key)))[:32]}" if body.key else "",
             )
-            message = await self._messages.tell(
-                tx, recipient, card, kind=body.kind, urgency=body.urgency, sender=caller.name
-            )
-            route = "stored" if message.state == "stored" else "now"
-            return MessageView(id=message.id, route=route, deliver_at=message.deliver_at)
+            new = draft(tx, recipient, card, kind=body.kind, urgency=body.urgency, sender=caller.name)
+            message = await tell(tx, self._messages, new, resolves=body.resolved)
+            return MessageView(id=message.id, route=route_of(message), deliver_at=message.deliver_at)
 
         return await posts.commit(self._store, http, caller.name, MessageView, change)
 

@@ -34,6 +34,7 @@ class NewMessage(Body):
     key: str | None = Field(
         None, min_length=1, max_length=200, description="A later message with it replaces this."
     )
+    resolved: bool = Field(False, description="What the earlier message with this key said is over.")
 
 
 class NewCommand(Body):

@@ -16,7 +16,7 @@ from engine.deliver.messages import Messages
 from engine.errors import Invalid
 from engine.store import tokens
 from engine.store.database import Store, open_store
-from engine.store.models import Token
+from engine.store.models import Fact, Token
 from engine.store.transactions import Tx, system_clock
 
 
@@ -29,7 +29,8 @@ def _person(settings: Settings, name: str | None) -> str:
 async def sign_in(settings: Settings, user: str | None) -> None:
     async with open_store(settings.database, system_clock, serving=False) as store:
         secret = await store.write(tokens.issue, "sign_in", _person(settings, user))
-    print(Address(settings.server).sign_in_link(secret))
+        served = await Fact.find("port")
+    print(Address(settings.server, served.value["port"] if served else None).sign_in_link(secret))
 
 
 async def pair(settings: Settings, user: str | None) -> None:

@@ -44,8 +44,9 @@ async def _greet(settings: Settings, service: Service) -> None:
     store, url = service.store, service.address.url
     link = service.address.sign_in_link(await store.write(tokens.issue, "sign_in", settings.owner))
     key = await store.write(_first_key, settings)
+    await store.write(_note_port, service.address.port)
     lines = [
-        f"\nLeeway is ready at {url}\n",
+        f"\nLeeway is ready at {url} with {settings.origin}\n",
         "Sign in (once, within ten minutes; `leeway signin` makes another):",
     ]
     lines.append(f"  {link}\n")
@@ -61,6 +62,13 @@ async def _greet(settings: Settings, service: Service) -> None:
     chats = (await store.write(service.directory.recipient, settings.owner)).chats
     unpaired = [channel for channel in service.channels if channel.name not in chats]
     await asyncio.gather(*(invite(store, channel, settings.owner) for channel in unpaired))
+
+
+async def _note_port(tx: Tx, port: int) -> None:
+    """For `leeway signin`, which may not have been given the same PORT."""
+    fact = await Fact.find("port") or Fact(name="port")
+    fact.value = {"port": port}
+    await fact.put()
 
 
 async def _first_key(tx: Tx, settings: Settings) -> str | None:

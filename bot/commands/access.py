@@ -20,4 +20,9 @@ class AccessCommands:
         if use.key:
             raise NotAllowed("A key cannot make a sign-in link.")
         link = self._sign_in_link(await tokens.issue(use.tx, "sign_in", use.person))
-        return Card(title="Sign in to the web inbox", body=link, status="It works once, for ten minutes.")
+        return Card(
+            title="Sign in to the web inbox",
+            body=f"<{link}>",
+            format="markdown",
+            status="It works once, for ten minutes.",
+        )

@@ -9,7 +9,9 @@ from engine.deliver.cards import Card, Item
 from engine.errors import Invalid
 from engine.store.transactions import Tx
 
-MENU_SIZE = 8
+# The most used, and the order of /help.
+MENU = ("pending", "digest", "do", "quiet", "snooze", "settings", "status", "help")
+GROUPS = ("Basics", "Your attention", "Actions")
 
 
 @dataclass(frozen=True)
@@ -40,26 +42,27 @@ class _Command:
     usage: str
     description: str
     group: str
-    in_menu: bool
 
 
 class Commands:
     def __init__(self) -> None:
         self._commands: dict[str, _Command] = {}
         self._buttons: dict[str, Handler] = {}
-        self.command("help", "What you can type here", self._help, group="Basics", in_menu=True)
+        self.command("help", "What you can type here", self._help, group="Basics")
 
-    def command(
-        self, usage: str, description: str, handler: Handler, *, group: str, in_menu: bool = False
-    ) -> None:
-        self._commands[usage.split()[0]] = _Command(handler, usage, description, group, in_menu)
+    def command(self, usage: str, description: str, handler: Handler, *, group: str) -> None:
+        self._commands[usage.split()[0]] = _Command(handler, usage, description, group)
 
     def button(self, verb: str, handler: Handler) -> None:
         """Handles the choices whose id is `verb:anything`."""
         self._buttons[verb] = handler
 
     def menu(self) -> list[tuple[str, str]]:
-        return [(name, c.description) for name, c in self._commands.items() if c.in_menu][:MENU_SIZE]
+        return [(name, self._commands[name].description) for name in MENU if name in self._commands]
+
+    def knows(self, text: str) -> bool:
+        """Whether text that was typed with no slash begins with a command's name."""
+        return "".join(text.lower().split()[:1]) in self._commands
 
     async def run(self, tx: Tx, actor: Actor, text: str, values: Mapping[str, str] | None = None) -> Reply:
         """Carry out `/command words`, or the choice with this id."""
@@ -77,7 +80,6 @@ class Commands:
         raise Invalid(f"There is no such command. {f'Did you mean /{close[0]}?' if close else 'Try /help.'}")
 
     async def _help(self, use: Use) -> Card:
-        groups = list(dict.fromkeys(command.group for command in self._commands.values()))
-        commands = sorted(self._commands.values(), key=lambda command: groups.index(command.group))
+        commands = sorted(self._commands.values(), key=lambda command: GROUPS.index(command.group))
         items = (Item(section=c.group, text=f"/{c.usage}", detail=c.description) for c in commands)
         return Card(title="What you can type", items=tuple(items))

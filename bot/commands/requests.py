@@ -29,10 +29,8 @@ class RequestCommands:
         self._actions, self._directory = actions, directory
 
     def register(self, commands: Commands) -> None:
-        commands.command(
-            "pending", "What is waiting for your answer", self._pending, group="Basics", in_menu=True
-        )
-        commands.command("do ACTION name=value", "Run an action", self._do, group="Actions", in_menu=True)
+        commands.command("pending", "What is waiting for your answer", self._pending, group="Basics")
+        commands.command("do ACTION name=value", "Run an action", self._do, group="Actions")
         commands.button("pending", self._pending)
         commands.button("review", self._review)
         commands.button("answer", self._answer)
@@ -56,7 +54,7 @@ class RequestCommands:
             raise NotAllowed(NOT_YOURS)
         return card_of(message)
 
-    async def _do(self, use: Use) -> Card:
+    async def _do(self, use: Use) -> Reply:
         if not use.words:
             return self._runnable()
         name, *rest = use.words.split(maxsplit=1)
@@ -69,7 +67,10 @@ class RequestCommands:
             ask = Ask(action=name, params=typed.new_params(typed.pairs("".join(rest))))
         except ValidationError as error:
             raise Invalid(error.errors()[0]["msg"]) from None
-        return request_card(await self._requests.ask(use.tx, ask, use.person, use.actor, consent=use.actor))
+        request = await self._requests.ask(use.tx, ask, use.person, use.actor, consent=use.actor)
+        if request.status == "pending" and use.person in request.approvers and not use.key:
+            return f"That needs approving on its own card; see /pending. {request.reason}"
+        return request_card(request)
 
     def _runnable(self) -> Card:
         items = tuple(
@@ -104,6 +105,8 @@ class RequestCommands:
     async def _outcome(self, use: Use) -> str:
         request_id, _, finding = use.words.partition(":")
         request = await self._runs.resolve(use.tx, request_id, use.actor, finding)
+        if request.status == "pending":
+            return "It needs approving again, and has been asked afresh."
         return "Running it again." if request.outcome == "queued" else "Noted."
 
 

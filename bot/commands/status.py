@@ -19,9 +19,7 @@ class StatusCommands:
         self._health, self._directory = health, directory
 
     def register(self, commands: Commands) -> None:
-        commands.command(
-            "status", "Health, and anything undelivered", self._status, group="Basics", in_menu=True
-        )
+        commands.command("status", "Health, and anything undelivered", self._status, group="Basics")
         commands.button("retry", self._retry)
         commands.button("dismiss", self._dismiss)
         commands.button("more", self._more)

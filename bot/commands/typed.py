@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from engine.act.asks import check_json
-from engine.config.values import suggest
+from engine.config.values import parse_duration, parse_time, suggest
+from engine.deliver.hours import Hours, next_time
 from engine.errors import Invalid
 from engine.text import one_line, show
 
@@ -31,6 +34,20 @@ def pairs(text: str) -> dict[str, str]:
             raise Invalid(f"{pair['name']} is given twice.")
         found[pair["name"]], position = pair["value"], pair.end()
     return found
+
+
+def until(text: str, hours: Hours, now: datetime) -> datetime:
+    """`2h`, `for 30 minutes` or `until 8am`, on the person's clock."""
+    words = re.sub(r"^(for|until|till|to)\s+", "", text.strip().lower())
+    if words.isdecimal():
+        raise Invalid(f"Is that a length or a time? Write it like {words[:4]}h, {words[:4]}m or until 8am.")
+    with suppress(ValueError):
+        return now + parse_duration(words)
+    clock = " ".join(word for word in words.split() if word not in ("tomorrow", "at"))
+    after = next_time(time(0), hours.zone, now) - timedelta.resolution if "tomorrow" in words else now
+    with suppress(ValueError):
+        return next_time(parse_time(clock or "8:00"), hours.zone, after)
+    raise Invalid("Say how long, like 2h or 30 minutes, or until when, like until 8am.")
 
 
 def new_params(typed: Mapping[str, str]) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from bot.commands.registry import Commands
 from bot.web.assets import asset_routes
 from bot.web.events import Events
 from bot.web.inbox import Inbox
+from bot.web.mail_links import MailLinks
+from bot.web.mail_pages import MailPages
 from bot.web.sessions import Sessions
 from bot.web.signin import SignIn
 from bot.web.site import Site
@@ -15,7 +17,12 @@ from engine.store.tokens import Signer
 
 
 def web_routes(
-    store: Store, directory: Directory, commands: Commands, signer: Signer, public_url: str | None
+    store: Store,
+    directory: Directory,
+    commands: Commands,
+    signer: Signer,
+    links: MailLinks,
+    public_url: str | None,
 ) -> list[web.AbstractRouteDef]:
     sessions = Sessions(store, directory, signer, public_url)
     site = Site(sessions, public_url)
@@ -23,5 +30,6 @@ def web_routes(
         *SignIn(site, sessions).routes(),
         *Inbox(site, store, commands).routes(),
         *Events(sessions, store.signals).routes(),
+        *MailPages(site, sessions, store, commands, links).routes(),
         *asset_routes(),
     ]

@@ -32,7 +32,7 @@ class Listing:
 
 
 def _messages(audiences: list[str]) -> QuerySet[Message]:
-    return Message.filter(recipient__in=audiences).exclude(kind="reply")
+    return Message.filter(recipient__in=audiences).exclude(kind__in=("reply", "summary"))
 
 
 async def waiting(audiences: list[str], after: str) -> Listing:

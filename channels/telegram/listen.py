@@ -13,7 +13,7 @@ from channels.listening import Listening
 from channels.telegram.errors import translated
 from channels.telegram.transport import Client
 from channels.telegram.updates import KINDS, Receiver
-from engine.deliver.senders import TryLater
+from engine.deliver.senders import SendError, TryLater
 
 LONG_POLL = 20
 WEBHOOK_PATH = "/telegram/webhook"
@@ -25,19 +25,24 @@ class Listener(Listening):
         super().__init__("Telegram", Backoff(FIRST_PAUSE))
         self._bot, self._receiver = bot, receiver
         self._me: User | None = None
-        self._known = asyncio.Event()
 
     async def me(self) -> User:
-        """Waits for the first connection."""
-        while self._me is None:
-            await self._known.wait()
+        """Tries until Telegram answers, whether or not anything is listening."""
+        backoff = Backoff(FIRST_PAUSE)
+        while True:
+            try:
+                return await self._ask_who()
+            except SendError as error:
+                self._failed(error)
+                await asyncio.sleep(backoff.after(error))
+
+    async def _ask_who(self) -> User:
+        with translated():
+            self._me = self._me or await self._bot.get_me()
         return self._me
 
     async def _attend(self) -> None:
-        with translated():
-            self._me = self._me or await self._bot.get_me()
-        self._known.set()
-        await self._listen(self._me)
+        await self._listen(await self._ask_who())
 
     @abstractmethod
     async def _listen(self, me: User) -> None:

@@ -1,12 +1,13 @@
 """A person's answer to a request. The first one wins."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from engine.act.actions import Actions
 from engine.act.asks import Actor, Ask, check_params
-from engine.act.cards import editable, options, status_of
+from engine.act.cards import editable, is_routine, options, status_of
 from engine.act.requests import Requests, proposal_of, trust_of
 from engine.errors import Conflict, Invalid, NotAllowed
 from engine.permit.evidence import Record
@@ -56,6 +57,8 @@ class Answers:
         if not await self._requests.still_allowed(tx, request):
             return request
         _check_choice(request, choice, changes)
+        if choice == "always":
+            await self._check_offer(tx, request)
         request.comment = (comment or "").strip() or request.comment
         if choice == "reject":
             await self._decide(tx, request, actor, choice)
@@ -65,6 +68,30 @@ class Answers:
         else:
             await self._requests.publish(tx, request)
         return request
+
+    async def approve_all(self, tx: Tx, request_ids: Sequence[str], actor: Actor) -> int:
+        """Approve those that are still waiting and routine. One tap is one piece of evidence."""
+        approved = 0
+        for request_id in request_ids:
+            try:
+                request = await awaiting(tx, request_id, actor)
+            except Conflict:
+                continue
+            if not await self._requests.still_allowed(tx, request):
+                continue
+            if (verdict := await self._gate.review(tx, proposal_of(request))).level == "needs_approval":
+                self._requests.apply(request, verdict)
+            if is_routine(request) and self._count(tx, request, actor, "approve"):
+                await self._decide(tx, request, actor, "approve", teaches=not approved)
+                approved += 1
+        return approved
+
+    async def _check_offer(self, tx: Tx, request: Request) -> None:
+        offer = Offer.model_validate(request.offer)
+        if not await self._gate.still_holds(tx, trust_of(request), offer, request.params, request.created_at):
+            raise Conflict(
+                "Your answers since then no longer support Always. Approve or reject this one alone."
+            )
 
     def _count(self, tx: Tx, request: Request, actor: Actor, choice: str) -> bool:
         """Take one person's yes, and say whether that is enough."""
@@ -84,10 +111,8 @@ class Answers:
 
     async def _edit(self, tx: Tx, request: Request, changes: dict[str, Any]) -> None:
         params = _merged(request.params, changes)
-        if json.dumps(params, sort_keys=True) == json.dumps(request.params, sort_keys=True):
+        if not _differ(params, request.params):
             return
-        if not editable(request):
-            raise Invalid("This request cannot be edited. Reject it, and have it asked again.")
         verdict = await self._gate.review(tx, replace(proposal_of(request), params=params))
         if verdict.level == "forbidden":
             raise NotAllowed(f"With those values it is forbidden. {verdict.reason}", subject=request.id)
@@ -98,10 +123,13 @@ class Answers:
         await self._record.add(tx, trust_of(request), request.id, request.params, approved=False)
         request.asked_params, request.params = request.params, params
 
-    async def _decide(self, tx: Tx, request: Request, actor: Actor, choice: str) -> None:
+    async def _decide(
+        self, tx: Tx, request: Request, actor: Actor, choice: str, *, teaches: bool = True
+    ) -> None:
         approved = choice != "reject"
         request.answered_by, request.choice = actor.name, choice
-        await self._record.add(tx, trust_of(request), request.id, request.params, approved=approved)
+        if teaches:
+            await self._record.add(tx, trust_of(request), request.id, request.params, approved=approved)
         if choice == "always":
             offer = Offer.model_validate(request.offer)
             request.grant_id = (await self._gate.accept(tx, trust_of(request), offer, by=actor.name)).id
@@ -132,6 +160,12 @@ def _check_choice(request: Request, choice: str, changes: dict[str, Any] | None)
         raise Invalid("Params can be changed only with approve or edit.")
     if changes is None and choice == "edit":
         raise Invalid("Give the params to change.")
+    if changes and not editable(request) and _differ(_merged(request.params, changes), request.params):
+        raise Invalid("This request cannot be edited. Reject it, and have it asked again.")
+
+
+def _differ(params: dict[str, Any], others: dict[str, Any]) -> bool:
+    return json.dumps(params, sort_keys=True) != json.dumps(others, sort_keys=True)
 
 
 def _merged(params: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """A request as a person sees it. The card is a pure function of the stored request."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
 from engine.deliver.cards import Card, Choice, Field, Form, Tone
+from engine.permit.verdicts import UNCHECKED
 from engine.store.models import Request
 from engine.text import cut, listing, one_line, show
 
@@ -32,8 +34,14 @@ def options(request: Request) -> list[tuple[str, str, Style]]:
     if request.offer:
         found.append(("always", "Always", "plain"))
     if editable(request):
-        found += [(extra["id"], extra["label"], "plain") for extra in request.extras]
+        found += [(extra["id"], _extra_label(extra), "plain") for extra in request.extras]
     return found
+
+
+def _extra_label(extra: dict[str, Any]) -> str:
+    """The requester writes it, and it approves, so it must not be able to pass for a refusal."""
+    label: str = extra["label"]
+    return label if re.match(r"(?i)(yes|approve)\b", label) else f"Approve + {label}"
 
 
 def editable(request: Request) -> bool:
@@ -70,7 +78,16 @@ def request_card(request: Request) -> Card:
         status=cut(status_of(request), 900),
         choices=tuple(_choices(request)),
         tone=tone_of(request),
+        routine=is_routine(request),
     )
+
+
+def is_routine(request: Request) -> bool:
+    """No constraint, guardrail, cap or doubt is why it asks."""
+    plain = request.source == "default" or (
+        request.source.startswith("rule") and UNCHECKED not in request.reason
+    )
+    return request.status == "pending" and plain and editable(request)
 
 
 def title_of(request: Request) -> str:
@@ -79,7 +96,12 @@ def title_of(request: Request) -> str:
 
 def _choices(request: Request) -> Iterator[Choice]:
     for choice, label, style in options(request):
-        yield Choice(id=f"answer:{request.id}:{choice}", label=label, style=style)
+        yield Choice(
+            id=f"answer:{request.id}:{choice}",
+            label=label,
+            style=style,
+            quick=choice in ("approve", "reject"),
+        )
     if request.status == "pending":
         yield Choice(id=f"answer:{request.id}:comment", label="Reject with comment")
     if request.outcome == "unknown":
@@ -132,6 +154,10 @@ def _progress(request: Request) -> str:
         )
     if len(set(request.approvers) - {request.asked_by}) < request.quorum > 1:
         lines.append(f"{request.asked_by} asked and so cannot approve, which leaves too few approvers.")
+    if request.chased:
+        lines.append(
+            f"Still waiting for {listing([p for p in request.approvers if p not in request.approvals], 'or')}."
+        )
     if request.confirming:
         lines.append(
             f"{listing(request.confirming)}: this may not be reversible. Read each value above once more, "

@@ -1,13 +1,15 @@
 """The life of a request up to the moment it is settled."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from engine.act.actions import Actions
 from engine.act.asks import Actor, Ask
 from engine.act.cards import request_card
+from engine.act.chasing import chase_of
 from engine.config.values import Urgency
 from engine.deliver.directory import Directory
-from engine.deliver.messages import Messages
+from engine.deliver.messages import Messages, draft
+from engine.deliver.routing import APPROVALS, NEWS, REPORTS
 from engine.errors import Conflict
 from engine.permit.evidence import Trust
 from engine.permit.gate import Gate
@@ -16,7 +18,7 @@ from engine.store.fields import new_id
 from engine.store.models import Message, Request, Status
 from engine.store.transactions import Tx
 
-EXPIRE, RUN = "expire", "run"
+WAIT, RUN = "wait", "run"
 DEFAULT_EXPIRY = timedelta(hours=24)
 
 
@@ -37,6 +39,7 @@ class Requests:
     ) -> Request:
         """Put a request to the gate. `consent` is a person who has seen these params and already said yes."""
         request = _draft(tx, ask, requester, by, ask.user or self._directory.owner)
+        request.declared = ask.action in self._actions.runnable
         ruling = await self._gate.judge(tx, proposal_of(request))
         self.apply(request, ruling.verdict)
         if request.level != "forbidden":
@@ -58,7 +61,7 @@ class Requests:
             request.approvals, request.answered_by, request.choice = [consent.name], consent.name, "approve"
             await self.settle(tx, request, "approved", consent.name)
         else:
-            await self._put_to_people(tx, request)
+            await self._put_to_people(tx, request, ruling.verdict)
         return request
 
     def apply(self, request: Request, verdict: Verdict) -> None:
@@ -67,56 +70,67 @@ class Requests:
 
     def _assign(self, request: Request, verdict: Verdict) -> None:
         request.holder, request.quorum, request.high_risk = verdict.holder, verdict.quorum, verdict.high_risk
-        request.approvers = list(verdict.approvers or self._directory.members(request.addressee))
+        deputies = chase_of(request, verdict, self._directory).asked(request.chased)
+        request.approvers = list(dict.fromkeys((*verdict.approvers, *deputies)))
 
     async def report(self, tx: Tx, request: Request, recipient: str, *, trouble: bool = False) -> None:
         """Tell someone about a request that is settled: quietly, unless it went wrong."""
         urgency: Urgency = "critical" if request.urgency == "critical" else "high"
-        await self._messages.post(
+        unasked = request.status == "approved" and not request.approvals and not trouble
+        message = draft(
             tx,
             recipient,
             request_card(request),
             urgency=urgency if trouble else "medium",
             sender=request.requester,
+            topic=REPORTS if unasked else NEWS,
             silent=not trouble,
         )
+        await self._messages.post(tx, message)
 
-    async def _put_to_people(self, tx: Tx, request: Request) -> None:
-        if request.expires_at:
-            tx.schedule(EXPIRE, request.id, request.expires_at)
+    async def _put_to_people(self, tx: Tx, request: Request, verdict: Verdict) -> None:
         await request.put()
-        await self._tell(tx, request)
+        await self.tell(tx, request)
+        for at in filter(
+            None, (request.expires_at, chase_of(request, verdict, self._directory).next_at(request))
+        ):
+            tx.schedule(WAIT, request.id, at)
 
-    async def _tell(self, tx: Tx, request: Request) -> None:
+    async def tell(self, tx: Tx, request: Request) -> None:
         """Send the card to whoever should have it and does not."""
         room = [request.addressee] if self._directory.is_room(request.addressee) else []
         in_room = self._directory.members(request.addressee) if room else ()
         people = [person for person in request.approvers if person not in in_room]
         for recipient in (name for name in (*room, *people) if name not in request.told):
             request.told = [*request.told, recipient]
-            message = await self._messages.post(
+            message = draft(
                 tx,
                 recipient,
                 request_card(request),
                 kind="approval",
                 urgency=request.urgency,
                 sender=request.requester,
+                topic=f"{APPROVALS} {request.requester} {request.action}",
             )
-            request.deliver_at = request.deliver_at or message.deliver_at
-            if message.state == "delivered":
+            await self._messages.post(tx, message)
+            request.deliver_at = min(filter(None, (request.deliver_at, message.deliver_at)), default=None)
+            if not (await self._directory.recipient(tx, recipient)).chain(message).first:
                 _start_clock(tx, request)
         await request.put()
 
     async def seen(self, tx: Tx, message: Message) -> None:
         """The default expiry runs from the first delivery, so that an outage cannot use it up."""
         request = await Request.find(message.key) if message.kind == "approval" else None
-        if request and not request.expires_at:
+        if request and (not request.expires_at or (request.deliver_at or tx.now) > tx.now):
+            if (request.deliver_at or tx.now) > tx.now:
+                request.deliver_at = tx.now
+                tx.schedule(WAIT, request.id)
             _start_clock(tx, request)
             await request.put()
 
     async def settle(self, tx: Tx, request: Request, status: Status, actor: str = "") -> None:
         request.status, request.settled_at, request.confirming = status, tx.now, []
-        runs = status == "approved" and request.action in self._actions.runnable
+        runs = status == "approved" and request.declared
         request.outcome = "queued" if runs else None
         if runs:
             tx.schedule(RUN, request.id)
@@ -140,13 +154,6 @@ class Requests:
             raise Conflict(f"This request is {request.status}, and it is too late to withdraw it.")
         return request
 
-    async def expire(self, tx: Tx, request_id: str) -> datetime | None:
-        request = await Request.get_or_none(id=request_id, status="pending")
-        if not request or not request.expires_at or request.expires_at > tx.now:
-            return request.expires_at if request else None
-        await self.settle(tx, request, "expired")
-        return None
-
     async def still_allowed(self, tx: Tx, request: Request) -> bool:
         """Settles it as forbidden if the config has come to forbid it."""
         verdict = await self._gate.review(tx, proposal_of(request))
@@ -155,8 +162,14 @@ class Requests:
             await self.settle(tx, request, "forbidden")
         elif request.status == "pending":
             self._assign(request, verdict)
-            request.offer = request.offer if verdict.learnable else None
+            # A deputy answers this one request, and gives no lasting permission.
+            request.offer = request.offer if verdict.learnable and request.chased < 2 else None
         return verdict.level != "forbidden"
+
+    async def may_repeat(self, tx: Tx, request: Request, actor: Actor) -> bool:
+        """Whether this person's one tap would be enough to approve it today."""
+        verdict = await self._gate.review(tx, proposal_of(request))
+        return actor.person in verdict.approvers and verdict.quorum == 1 and not verdict.high_risk
 
     async def review_pending(self, tx: Tx) -> None:
         """After a restart the config may name other approvers, or forbid what is waiting."""
@@ -167,12 +180,12 @@ class Requests:
             allowed = await self.still_allowed(tx, request)
             if allowed and before != (request.approvers, request.quorum, request.high_risk, request.offer):
                 await self.publish(tx, request)
-                await self._tell(tx, request)
+                await self.tell(tx, request)
 
 
 def _start_clock(tx: Tx, request: Request) -> None:
     request.expires_at = request.expires_at or tx.now + DEFAULT_EXPIRY
-    tx.schedule(EXPIRE, request.id, request.expires_at)
+    tx.schedule(WAIT, request.id, request.expires_at)
 
 
 def _ruling_of(request: Request) -> dict[str, str]:

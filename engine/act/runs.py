@@ -1,10 +1,11 @@
 """Running an approved action at most once, and recording how it went."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from engine.act.actions import Actions
 from engine.act.answers import answerable
-from engine.act.asks import Actor
+from engine.act.asks import Actor, Ask
 from engine.act.executors import Executors
 from engine.act.executors.calls import Call, Result
 from engine.act.requests import RUN, Requests
@@ -32,9 +33,11 @@ class Runs:
         request = await self._store.write(self._begin, request_id)
         if not isinstance(request, Request):
             return request
-        executor = self._actions.runnable[request.action].executor
+        action = self._actions.runnable[request.action]
+        executor = action.executor
         assert executor
-        key = request.id if request.run == 1 else f"{request.id}-{request.run}"
+        # With the same key, a service that has done it already will not do it twice.
+        key = request.id if request.run == 1 or action.idempotent else f"{request.id}-{request.run}"
         call = Call(request.id, request.action, request.params, key, self._signer.sign("outcome", request.id))
         result = await self._executors.run(executor, call)
         return await self._store.write(self._finish, request_id, request.run, result)
@@ -75,7 +78,12 @@ class Runs:
 
     async def _conclude(self, tx: Tx, request: Request, result: Result, actor: str = "") -> datetime | None:
         action = self._actions.runnable.get(request.action)
+        if request.in_doubt and result.state == "failed" and result.transient:
+            result = replace(
+                result, state="unknown", summary=f"An earlier try may have got through. {result.summary}"
+            )
         request.outcome, request.outcome_due_at = result.state, None
+        request.in_doubt = result.state == "unknown"
         request.outcome_summary = cut(result.summary, LONGEST_SUMMARY)
         request.result = request.result if result.data is None else {"data": result.data}
         if action and result.state == "accepted":
@@ -109,6 +117,16 @@ class Runs:
         request = await answerable(request_id, actor)
         if request.outcome != "unknown" or finding not in ("succeeded", "failed", f"again{request.run}"):
             raise Conflict("That has been dealt with already.")
+        if finding.startswith("again") and not await self._requests.may_repeat(tx, request, actor):
+            await self._conclude(
+                tx, request, Result("failed", f"{actor.name} asked for it again."), actor.name
+            )
+            again = Ask(
+                action=request.action, params=request.params, summary=request.summary, user=request.addressee
+            )
+            return await self._requests.ask(
+                tx, again, request.requester, Actor(request.asked_by, request.asked_with)
+            )
         if finding.startswith("again"):
             request.outcome, request.run, request.attempts = "queued", request.run + 1, 0
             tx.journal("run.repeated", request.id, actor.name)

@@ -1,6 +1,6 @@
 """How someone likes to be reached. Whatever is left unset comes from the layer below."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator
 
@@ -12,7 +12,7 @@ PUSH_CHANNELS = (*CHAT_CHANNELS, "email")
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
-def _channel(name: Any) -> Any:
+def channel_name(name: Any) -> Any:
     return INBOX if keyword(name) in ("desktop_notification", "web", "inbox") else keyword(name)
 
 
@@ -23,7 +23,7 @@ def parse_weekday(name: Any) -> str:
     raise ValueError("Name a day of the week, such as friday.")
 
 
-ChannelName = Annotated[Literal["telegram", "slack", "email", "desktop"], BeforeValidator(_channel)]
+ChannelName = Annotated[Literal["telegram", "slack", "email", "desktop"], BeforeValidator(channel_name)]
 Weekday = Annotated[str, BeforeValidator(parse_weekday)]
 Traffic = Annotated[
     Literal[
@@ -37,6 +37,8 @@ Traffic = Annotated[
     ],
     Keyword,
 ]
+
+TRAFFIC: tuple[str, ...] = get_args(get_args(Traffic)[0])
 
 
 class QuietHours(Section):
@@ -74,3 +76,4 @@ class Communication(Chasing):
     urgency_overrides: dict[Urgency, bool] | None = None
     batching: Batching | None = None
     weekly_summary: WeeklySummary | None = None
+    email_digests: bool | None = None

@@ -22,6 +22,8 @@ from engine.text import Secrets
 Place = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+# Taken as written, these would become secrets that anyone could guess.
+_NEAR_MISS = re.compile(r"(\w+ )?(\$[A-Z_][A-Z0-9_]*|\$\{\w+[^\w}].*\}|%[A-Z_]+%)")
 _PLAIN_VARIABLES = {
     "PORT": ("server", "port"),
     "DATABASE_URL": ("database",),
@@ -34,9 +36,14 @@ def load(path: Path | None, environ: Mapping[str, str]) -> Settings:
     path = path or (Path(environ["LEEWAY_CONFIG"]) if environ.get("LEEWAY_CONFIG") else None)
     if not path and (text := environ.get("LEEWAY_CONFIG_YAML")):
         return parse(text, "LEEWAY_CONFIG_YAML", environ)
-    if not path and not Path("config.yaml").exists():
+    nearby = [file for file in map(Path, ("config.yaml", "config.yml")) if file.exists()]
+    if not path and len(nearby) > 1:
+        raise StartupError(
+            "There is both a config.yaml and a config.yml. Keep one, or name it with --config."
+        )
+    if not path and not nearby:
         return parse("", "the default config", environ)
-    path = path or Path("config.yaml")
+    path = path or nearby[0]
     try:
         return parse(path.read_bytes(), str(path), environ)
     except OSError as error:
@@ -50,6 +57,7 @@ def parse(text: str | bytes, name: str, environ: Mapping[str, str]) -> Settings:
     except ValidationError as error:
         raise StartupError("\n".join(source.explain(fault) for fault in error.errors())) from None
     password = urlsplit(settings.database).password or ""
+    settings._origin = name
     settings._secrets = Secrets([*source.substituted, *_secrets_in(settings), password, unquote(password)])
     return settings
 
@@ -61,7 +69,10 @@ class _Source:
         self._name, self._text, self._environ = name, text, environ
         self._from_environ: dict[Place, str] = {}
         self.substituted: list[str] = []
-        self.data = self._substitute(self._read(), ())
+        try:
+            self.data = self._substitute(self._read(), ())
+        except RecursionError:
+            raise StartupError(f"{name}: A value contains itself, or is nested too deep.") from None
         for variable, place in self._overrides():
             self._override(variable, place)
 
@@ -90,6 +101,8 @@ class _Source:
         if isinstance(value, list):
             return [self._substitute(item, (*place, index)) for index, item in enumerate(value)]
         if isinstance(value, str):
+            if _NEAR_MISS.fullmatch(value) and not _is_in_command(place):
+                raise StartupError(f"{self._where(place)}: Write a variable as ${{NAME}}, with no default.")
             return _VARIABLE.sub(lambda found: self._variable(found, place), value)
         return value.isoformat() if isinstance(value, date) else value
 
@@ -134,6 +147,11 @@ class _Source:
             if overridden == place or (not found and overridden[: len(place)] == place):
                 return f"{variable}: {dotted}"
         return f"{self._name}, line {line}: {dotted}"
+
+
+def _is_in_command(place: Place) -> bool:
+    """There, a `$NAME` may be meant for a shell."""
+    return "command" in map(keyword, place)
 
 
 def _line_of(node: Node | None, place: Sequence[str | int]) -> tuple[int, bool]:

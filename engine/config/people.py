@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from engine.config.communication import Communication
+from engine.config.mail import address
 from engine.config.values import Keyword, Name, Names, Secret, Section, Zone
 
 DEFAULT_KEY_RATE = 5000
@@ -28,9 +29,7 @@ TelegramGroup = Annotated[
 
 SlackUser = Annotated[str, _shaped(r"[UW][A-Z0-9]+", "Use the member id, such as U012ABC, or pair by code.")]
 SlackChannel = Annotated[str, _shaped(r"[CG][A-Z0-9]+", "Use the channel's id, such as C012ABC.")]
-EmailAddress = Annotated[
-    str, _shaped(r"[^\s@<>,;\"]+@[^\s@<>,;\"]+", "Use one address, such as ada@example.com.")
-]
+EmailAddress = Annotated[str, AfterValidator(address)]
 
 
 class Reachable(Section):

@@ -1,10 +1,12 @@
 """What may be done, who decides, and how fast trust is earned."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from engine.config.communication import Chasing
 from engine.config.conditions import RequestCondition
 from engine.config.values import Duration, Keyword, Misplaced, Names, Section
 
@@ -14,11 +16,25 @@ ScopeKind = Annotated[
 ]
 
 
-class Approval(Section):
+def _one_pattern(pattern: str) -> str:
+    """A slip here would match nothing, and so turn a rule off without a word."""
+    if pattern != pattern.strip() or re.search("[\"'“”‘’,|]", pattern):
+        raise ValueError("Write one name or pattern, such as delete_*, with no curly quotes or spare spaces.")
+    return pattern
+
+
+ActionPattern = Annotated[str, Field(min_length=1), AfterValidator(_one_pattern)]
+
+
+class Approval(Chasing):
     """Who answers. With no approvers, it is whoever the request is addressed to."""
 
     approvers: Names = ()
     quorum: int = Field(1, ge=1)
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.approvers or self.remind_after or self.escalate_after or self.escalate_to)
 
     @model_validator(mode="after")
     def _reachable_quorum(self) -> Self:
@@ -30,7 +46,7 @@ class Approval(Section):
 
 
 class Rule(Approval):
-    action: str = Field(min_length=1)
+    action: ActionPattern
     level: Level
     when: RequestCondition | None = None
 

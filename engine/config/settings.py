@@ -1,7 +1,10 @@
 """The whole config, and the checks that span its sections."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
@@ -9,7 +12,8 @@ from engine.config.actions import Action
 from engine.config.channels import Channels
 from engine.config.communication import CHAT_CHANNELS, Communication
 from engine.config.people import ApiKey, Room, User
-from engine.config.permissions import Goal, Permissions, Thresholds
+from engine.config.permissions import Approval, Goal, Permissions, Thresholds
+from engine.config.preferences import Preferences
 from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
 from engine.text import Secrets
 
@@ -39,6 +43,12 @@ class Settings(Section):
     actions: dict[str, Action] = {}
 
     _secrets: Secrets = PrivateAttr(default_factory=Secrets)
+    _origin: str = ""
+
+    @property
+    def origin(self) -> str:
+        """Where the config was read from."""
+        return self._origin
 
     @property
     def owner(self) -> str:
@@ -48,6 +58,18 @@ class Settings(Section):
     def secrets(self) -> Secrets:
         return self._secrets
 
+    @cached_property
+    def preferences(self) -> dict[str, Preferences]:
+        """What the file says for each user and room. A room with no time zone has its first member's."""
+        general = Preferences().under(self.user_communication)
+        found = {
+            name: replace(general, zone=who.timezone or general.zone).under(who.communication)
+            for name, who in (*self.users.items(), *self.rooms.items())
+        }
+        for name, room in self.rooms.items():
+            found[name] = replace(found[name], zone=found[name].zone or found[room.members[0]].zone)
+        return found
+
     @field_validator("database")
     @classmethod
     def _database(cls, url: str) -> str:
@@ -56,6 +78,10 @@ class Settings(Section):
             raise ValueError(
                 "Use sqlite://leeway.db, sqlite:///full/path.db or postgres://user:pw@host/name."
             )
+        try:
+            urlsplit(url)
+        except ValueError:
+            raise ValueError("Percent-encode the password's special characters, such as %5B for [.") from None
         return url
 
     @model_validator(mode="after")
@@ -73,13 +99,32 @@ class Settings(Section):
     def _people_named(self) -> Iterator[tuple[Path, str]]:
         for name, room in self.rooms.items():
             yield from ((("rooms", name, "members"), member) for member in room.members)
-        for name, action in self.actions.items():
-            yield from ((("actions", name, "approvers"), person) for person in action.approvers)
-        for index, rule in enumerate(self.permissions.rules):
-            yield from ((("permissions", "rules", index, "approvers"), person) for person in rule.approvers)
+        approvals: list[tuple[Path, Approval]] = [
+            *((("actions", name), action) for name, action in self.actions.items()),
+            *((("permissions", "rules", index), rule) for index, rule in enumerate(self.permissions.rules)),
+        ]
+        for path, approval in approvals:
+            yield from (((*path, "approvers"), person) for person in approval.approvers)
+        for path, chasing in (*approvals, *self._layers()):
+            yield from (((*path, "escalate_to"), person) for person in chasing.escalate_to or ())
         for index, key in enumerate(self.api_keys):
             if key.acts_as:
                 yield ("api_keys", index, "acts_as"), key.acts_as
+
+    def _layers(self) -> Iterator[tuple[Path, Communication]]:
+        yield ("user_communication",), self.user_communication
+        yield from ((("users", name, "communication"), who.communication) for name, who in self.users.items())
+        yield from ((("rooms", name, "communication"), who.communication) for name, who in self.rooms.items())
+
+    @model_validator(mode="after")
+    def _preferences_hold(self) -> Self:
+        for name, preferences in self.preferences.items():
+            if preferences.fault:
+                own = (self.users.get(name) or self.rooms[name]).communication.quiet_hours
+                layer = ("users" if name in self.users else "rooms", name, "communication")
+                path = layer if own else ("user_communication",)
+                raise Misplaced(f"For {name}: {preferences.fault}", *path, "quiet_hours")
+        return self
 
     @model_validator(mode="after")
     def _nothing_shared(self) -> Self:
@@ -99,6 +144,13 @@ class Settings(Section):
                 "Another user has this account, so their answers could not be told apart.",
                 [(("users", name, channel), getattr(user, channel)) for name, user in self.users.items()],
             )
+        return self
+
+    @model_validator(mode="after")
+    def _mail_can_be_sent(self) -> Self:
+        for name, action in self.actions.items():
+            if action.email and not self.channels.email:
+                raise Misplaced("Sending mail needs a server. Add channels.email.", "actions", name, "email")
         return self
 
     @model_validator(mode="after")

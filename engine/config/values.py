@@ -169,3 +169,4 @@ Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[tuple[str, ...], Listed]
 Secret = Annotated[SecretStr, Field(min_length=1)]
 Urgency = Annotated[Literal["low", "medium", "high", "critical"], Keyword]
+URGENCIES = ("low", "medium", "high", "critical")

@@ -20,6 +20,8 @@ class Choice(_Piece):
     id: str
     label: str
     style: Literal["plain", "yes", "no"] = "plain"
+    # Also offered where the card is one entry in a list.
+    quick: bool = False
 
 
 class Field(_Piece):
@@ -60,6 +62,8 @@ class Card(_Piece):
     choices: tuple[Choice, ...] = ()
     form: Form | None = None
     tone: Tone = "plain"
+    # Nothing about it calls for a look of its own, so Approve all may cover it.
+    routine: bool = False
     # Names what the card is about. Updating that key changes every copy.
     key: str = ""
     # Names a screen, such as a list with pages. A tap that leads to the same view redraws it in place.

@@ -2,21 +2,24 @@
 
 from collections.abc import Collection
 
+from engine.deliver.routing import APPROVALS
 from engine.errors import NotAllowed
 from engine.store.fields import new_id
-from engine.store.models import Delivery, Message
+from engine.store.models import Delivery, Message, Role
 from engine.store.transactions import FIRST, Tx
 
 CRITICAL, AWAITED, IMPORTANT, ORDINARY, IDLE = range(5)
 PARTS_AT_A_TIME = 3
+UNSENT = "state = 'waiting' AND reference IS NULL"
 
 
 def priority_of(message: Message) -> int:
     if message.urgency == "critical":
         return CRITICAL
-    if message.kind == "reply":
+    if message.timely:
         return AWAITED
-    return IMPORTANT if message.urgency == "high" or message.kind == "approval" else ORDINARY
+    asks = (message.topic or "").startswith(APPROVALS)
+    return IMPORTANT if message.urgency == "high" or asks else ORDINARY
 
 
 def sending(channel: str) -> str:
@@ -33,13 +36,17 @@ def wake(tx: Tx, delivery: Delivery) -> None:
     tx.schedule(sending(delivery.channel), delivery.chat, FIRST if delivery.priority == CRITICAL else None)
 
 
-async def enqueue(tx: Tx, message: Message, channel: str, chat: str) -> None:
+async def enqueue(tx: Tx, message: Message, channel: str, chat: str, role: Role = "first") -> None:
+    # Two people may share an address, and each gets their own summary.
+    merges = message.topic and message.kind != "summary"
     delivery = await Delivery(
         id=new_id("dlv"),
         message_id=message.id,
         recipient=message.recipient,
         channel=channel,
         chat=chat,
+        role=role,
+        topic=f"{message.urgency} {message.topic} {message.recipient}" if merges else None,
         priority=priority_of(message),
         max_parts=PARTS_AT_A_TIME,
     ).put()
@@ -57,8 +64,8 @@ async def requeue(tx: Tx, delivery: Delivery, priority: int) -> None:
 
 async def cancel_unsent(message: Message) -> None:
     """A send already in flight is recorded when it lands, and then edited like any other copy."""
-    unsent = Delivery.filter(message_id=message.id, reference__isnull=True, state__in=["waiting", "failed"])
-    await unsent.update(state="cancelled")
+    unsent = "message_id = ? AND reference IS NULL AND state IN ('waiting', 'failed')"
+    await Delivery.sql(f"UPDATE delivery SET state = 'cancelled' WHERE {unsent}", message.id)
 
 
 async def show_more(tx: Tx, delivery_id: str, recipients: Collection[str]) -> None:

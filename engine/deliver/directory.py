@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
-from engine.config.communication import PUSH_CHANNELS
+from engine.config.communication import PUSH_CHANNELS, Communication
+from engine.config.preferences import Preferences
 from engine.config.settings import Settings
+from engine.deliver.hours import Hours
+from engine.deliver.routing import Chain, chain
 from engine.errors import Conflict
-from engine.store.models import Account
+from engine.store.models import Account, Message, Profile
 from engine.store.transactions import Tx
 
 
@@ -14,6 +17,23 @@ class Recipient:
     name: str
     # By channel, for the channels that are running.
     chats: dict[str, str]
+    hours: Hours
+
+    @property
+    def preferences(self) -> Preferences:
+        return self.hours.preferences
+
+    def chain(self, message: Message) -> Chain:
+        return chain(message.kind, message.urgency, message.topic, self.preferences, self.chats)
+
+
+async def profile_of(name: str) -> Profile:
+    return await Profile.find(name) or Profile(name=name)
+
+
+async def save_profile(tx: Tx, profile: Profile) -> None:
+    await profile.put()
+    tx.forget(f"recipient {profile.name}")
 
 
 class Directory:
@@ -26,9 +46,10 @@ class Directory:
             for channel in PUSH_CHANNELS
             if (address := getattr(user, channel))
         }
+        self.configured = settings.preferences
         self.owner = settings.owner
         self.people = tuple(settings.users)
-        self.names = (*settings.users, *settings.rooms)
+        self.names = self.configured.keys()
 
     def is_admin(self, person: str) -> bool:
         return person == self.owner or self._users[person].role == "admin"
@@ -51,10 +72,24 @@ class Directory:
         declared = self._users.get(name) or self._rooms.get(name)
         chats = {channel: getattr(declared, channel, None) for channel in self._channels}
         if name in self._users and not all(chats.values()):
-            for account in await Account.filter(person=name, channel__in=self._channels):
-                if (account.channel, account.address) not in self._declared:
+            for account in await Account.where("person = ?", name):
+                if account.channel in chats and (account.channel, account.address) not in self._declared:
                     chats[account.channel] = chats[account.channel] or account.address
-        return Recipient(name, {channel: chat for channel, chat in chats.items() if chat})
+        hours = self._hours(await profile_of(name))
+        return Recipient(name, {channel: chat for channel, chat in chats.items() if chat}, hours)
+
+    def _hours(self, profile: Profile) -> Hours:
+        preferences = self.configured.get(profile.name) or Preferences()
+        if profile.overrides:
+            preferences = preferences.under(Communication.model_validate(profile.overrides))
+        return Hours(
+            preferences,
+            profile.snoozed_until,
+            profile.awake_until,
+            profile.digest_checked_at,
+            profile.digest_sent_at,
+            profile.weekly_checked_at,
+        )
 
     async def identify(self, channel: str, address: str) -> str | None:
         if person := self._declared.get((channel, address)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tortoise.queryset import QuerySet
 
 from engine.deliver import deliveries
-from engine.deliver.messages import inbox_of
+from engine.deliver.messages import ON_LIST, inbox_of
 from engine.store.models import Delivery, Message
 from engine.store.transactions import Tx
 
@@ -17,6 +17,14 @@ MOST_AT_ONCE = 1000
 class Failure:
     delivery: Delivery
     message: Message
+
+
+async def give_up(message: Message) -> None:
+    """No channel is left. The next digest takes it up, or whatever it listed."""
+    await Message.sql(
+        f"UPDATE message SET state = 'failed' WHERE state = 'sending' AND {ON_LIST}", message.id
+    )
+    await Message.filter(id=message.id, state="sending").update(state="failed")
 
 
 def failed_for(recipients: Collection[str]) -> QuerySet[Delivery]:
@@ -39,5 +47,6 @@ async def retry(tx: Tx, failure: Failure, by: str) -> None:
 
 async def dismiss(tx: Tx, failure: Failure, by: str) -> None:
     await Delivery.filter(id=failure.delivery.id).update(state="cancelled")
+    await Message.filter(id=failure.message.id, state="failed", open=False).update(state="dropped")
     tx.signal(inbox_of(failure.message.recipient))
     tx.journal("delivery.dismissed", failure.message.id, by, channel=failure.delivery.channel)

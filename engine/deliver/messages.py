@@ -2,16 +2,24 @@
 
 from collections.abc import Awaitable, Callable
 
-from engine.config.communication import INBOX
+from engine.config.communication import CHAT_CHANNELS, INBOX
 from engine.config.values import Urgency
 from engine.deliver import deliveries
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
+from engine.deliver.routing import NEWS, Route, Routing, route
 from engine.store.fields import new_id
-from engine.store.models import Delivery, Kind, Message
+from engine.store.models import Delivery, Kind, Listed, Message, State
 from engine.store.transactions import Tx
 
 Observer = Callable[[Tx, Message], Awaitable[None]]
+
+# Kinds of due work. The subject of one is a recipient, and of the other a list.
+REROUTE, REDRAW = "reroute", "redraw"
+LISTS = ("digest", "weekly", "summary")
+ON_LIST = "id IN (SELECT message_id FROM listed WHERE list_id = ?)"
+
+_STATES: dict[Route, State] = {"now": "sending", "held": "held", "digest": "digest", "stored": "stored"}
 
 
 def inbox_of(recipient: str) -> str:
@@ -23,63 +31,105 @@ def card_of(message: Message) -> Card:
     return Card.model_validate(message.card)
 
 
+def route_of(message: Message) -> Route:
+    return message.state if message.state in ("held", "digest", "stored") else "now"
+
+
+def draft(
+    tx: Tx,
+    recipient: str,
+    card: Card,
+    *,
+    kind: Kind = "notification",
+    urgency: Urgency = "medium",
+    sender: str = "",
+    topic: str | None = NEWS,
+    silent: bool = False,
+    timely: bool = False,
+) -> Message:
+    return Message(
+        id=new_id("msg"),
+        created_at=tx.now,
+        updated_at=tx.now,
+        recipient=recipient,
+        sender=sender,
+        kind=kind,
+        urgency=urgency,
+        topic=None if timely else topic,
+        silent=silent,
+        timely=timely,
+        key=card.key or None,
+        card=card.model_dump(exclude_defaults=True),
+        open=kind == "approval",
+        state="sending",
+        deliver_at=tx.now,
+    )
+
+
 class Messages:
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
-        # Called when a message first reaches its recipient.
+        # Called when a message that waits for an answer reaches its recipient.
         self.on_delivered: list[Observer] = []
 
-    async def post(
-        self,
-        tx: Tx,
-        recipient: str,
-        card: Card,
-        *,
-        kind: Kind = "notification",
-        urgency: Urgency = "medium",
-        sender: str = "",
-        silent: bool = False,
-    ) -> Message:
-        message = _draft(tx, recipient, card, kind, urgency)
-        message.sender, message.silent = sender, silent
-        tx.signal(inbox_of(recipient))
-        tx.journal("message.posted", message.id, sender, recipient=recipient, kind=kind)
-        if kind == "insight":
-            message.state, message.deliver_at = "stored", None
-        await message.put()
-        if kind != "insight":
-            await self._release(tx, message)
+    async def post(self, tx: Tx, message: Message) -> Message:
+        """Route a draft. A message that was posted before is routed afresh, and so sent again."""
+        recipient = await self._directory.recipient(tx, message.recipient)
+        routing = route(message, recipient.hours, tx.now)
+        await self._file(tx, message, routing)
+        if message.recipient not in self._directory.names:
+            await self.drop(tx, message, "Its recipient is no longer in the config.")
+        elif routing.route == "now":
+            channels = recipient.chain(message).first
+            for channel in channels:
+                await deliveries.enqueue(tx, message, channel, recipient.chats[channel])
+            if not channels:
+                await self.delivered(tx, message, INBOX)
         return message
 
-    async def tell(
-        self, tx: Tx, recipient: str, card: Card, *, kind: Kind, urgency: Urgency, sender: str
-    ) -> Message:
-        """Post a card or, if one with its key was posted before, change that one."""
-        earlier = await Message.filter(key=card.key).order_by("-id").first() if card.key else None
-        if not earlier:
-            return await self.post(tx, recipient, card, kind=kind, urgency=urgency, sender=sender)
-        await self.revise(tx, earlier, card, lazily=True)
-        return earlier
-
-    async def _release(self, tx: Tx, message: Message) -> None:
-        chats = (await self._directory.recipient(tx, message.recipient)).chats
-        if not chats:
-            await self.delivered(tx, message, INBOX)
-        for channel, chat in list(chats.items())[:1]:
-            await deliveries.enqueue(tx, message, channel, chat)
+    async def _file(self, tx: Tx, message: Message, routing: Routing) -> None:
+        event = "message.posted" if message.is_new else "message.rerouted"
+        message.state, message.deliver_at = _STATES[routing.route], routing.at
+        await message.put()
+        tx.journal(event, message.id, message.sender, route=routing.route, reason=routing.reason)
+        tx.signal(inbox_of(message.recipient))
+        if routing.route == "held":
+            tx.schedule(REROUTE, message.recipient, routing.at)
 
     async def reply(self, tx: Tx, person: str, card: Card, channel: str, chat: str) -> None:
         """Answer a command where it was given."""
-        message = _draft(tx, person, card, "reply", "medium")
-        await message.put()
+        message = await draft(tx, person, card, kind="reply", timely=True).put()
         await deliveries.enqueue(tx, message, channel, chat)
 
     async def delivered(self, tx: Tx, message: Message, channel: str) -> None:
         tx.journal("message.delivered", message.id, channel=channel)
         if message.state == "delivered":
             return
-        message.state = "delivered"
+        message.state, message.delivered_at = "delivered", tx.now
         await message.put()
+        if message.open:
+            await self._observe(tx, message)
+        if message.kind in LISTS:
+            await self.carried(tx, message, channel)
+
+    async def carried(self, tx: Tx, carrier: Message, channel: str) -> None:
+        """A list has arrived, and with it whatever it lists that had not."""
+        unseen = f"state IN ('sending', 'failed') AND {ON_LIST}"
+        for message in await Message.where(f"open AND {unseen}", carrier.id):
+            await self._observe(tx, message)
+        for message_id in await Message.ids(unseen, carrier.id):
+            tx.journal("message.delivered", message_id, channel=channel, within=carrier.kind)
+        spares = f"SELECT id FROM message WHERE NOT open AND {unseen}"
+        await Delivery.sql(
+            f"UPDATE delivery SET state = 'cancelled' WHERE {deliveries.UNSENT} AND role != 'first'"
+            f" AND message_id IN ({spares})",
+            carrier.id,
+        )
+        await Message.sql(
+            f"UPDATE message SET state = 'delivered', delivered_at = ? WHERE {unseen}", tx.now, carrier.id
+        )
+
+    async def _observe(self, tx: Tx, message: Message) -> None:
         for observer in self.on_delivered:
             await observer(tx, message)
 
@@ -87,7 +137,8 @@ class Messages:
         """Change every copy of the card with this key. Closing also drops the copies not yet sent."""
         for message in await Message.where("key = ?", card.key):
             if closing and message.open:
-                await self._close(tx, message)
+                message.open = False
+                await self.drop(tx, message, "It was settled before it was sent.")
             await self.revise(tx, message, card, lazily=lazily)
 
     async def revise(self, tx: Tx, message: Message, card: Card, *, lazily: bool = False) -> None:
@@ -95,28 +146,21 @@ class Messages:
         message.revision += 1
         await message.put()
         tx.signal(inbox_of(message.recipient))
-        for delivery in await Delivery.where("message_id = ? AND reference IS NOT NULL", message.id):
+        for delivery in await editable_copies(message):
             await deliveries.requeue(tx, delivery, deliveries.IDLE if lazily else deliveries.AWAITED)
+        for place in await Listed.where("message_id = ?", message.id):
+            tx.schedule(REDRAW, place.list_id)
 
-    async def _close(self, tx: Tx, message: Message) -> None:
-        message.open = False
-        if message.state in ("sending", "failed"):
-            message.state = "dropped"
-            await deliveries.cancel_unsent(message)
-            tx.journal("message.dropped", message.id, reason="It was settled before it was sent.")
+    async def drop(self, tx: Tx, message: Message, reason: str) -> None:
+        """Send no more copies. The message stays in the inbox."""
+        await deliveries.cancel_unsent(message)
+        if message.state in ("held", "digest", "sending", "failed"):
+            message.state = "delivered" if message.delivered_at else "dropped"
+            await message.put()
+            if not message.delivered_at:
+                tx.journal("message.dropped", message.id, reason=reason)
 
 
-def _draft(tx: Tx, recipient: str, card: Card, kind: Kind, urgency: Urgency) -> Message:
-    return Message(
-        id=new_id("msg"),
-        created_at=tx.now,
-        updated_at=tx.now,
-        recipient=recipient,
-        kind=kind,
-        urgency=urgency,
-        key=card.key or None,
-        card=card.model_dump(exclude_defaults=True),
-        open=kind == "approval",
-        state="sending",
-        deliver_at=tx.now,
-    )
+async def editable_copies(message: Message) -> list[Delivery]:
+    copies = await Delivery.where("message_id = ? AND reference IS NOT NULL", message.id)
+    return [delivery for delivery in copies if delivery.channel in CHAT_CHANNELS]

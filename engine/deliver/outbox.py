@@ -9,9 +9,13 @@ from datetime import datetime, timedelta
 
 from engine.deliver import deliveries
 from engine.deliver.cards import Choice
+from engine.deliver.failures import give_up
+from engine.deliver.fallbacks import end_race
+from engine.deliver.line import Line, Turn
 from engine.deliver.messages import Messages, card_of, inbox_of
 from engine.deliver.pacing import GIVE_UP_AFTER, Pacer, backoff
 from engine.deliver.senders import Envelope, Moved, Part, Refused, Sender, SendError, TryLater
+from engine.deliver.storms import chat_state
 from engine.store.database import Store
 from engine.store.models import Chat, Delivery, Message
 from engine.store.transactions import Tx
@@ -20,19 +24,8 @@ from engine.text import Secrets, cut
 log = logging.getLogger(__name__)
 
 CALLS_A_TURN = 50
-WORTH_WAITING_FOR = timedelta(milliseconds=50)
 # After this many failures the fault may be the message's, so the next in line gets a try too.
 SUSPECT = 6
-
-_IN_LINE = "state = 'waiting' AND channel = ? AND chat = ? ORDER BY priority, id LIMIT ?"
-
-
-@dataclass(frozen=True)
-class _Turn:
-    delivery: Delivery
-    message: Message
-    address: str
-    wait: timedelta
 
 
 @dataclass(frozen=True)
@@ -44,44 +37,31 @@ class _Progress:
 
 class Outbox:
     def __init__(
-        self, store: Store, messages: Messages, channel: str, sender: Sender, secrets: Secrets
+        self, store: Store, messages: Messages, line: Line, channel: str, sender: Sender, secrets: Secrets
     ) -> None:
-        self._store, self._messages, self._secrets = store, messages, secrets
+        self._store, self._messages, self._line, self._secrets = store, messages, line, secrets
         self._channel, self._sender = channel, sender
         self._pacer = Pacer(sender.per_second)
 
     async def serve(self, chat: str) -> datetime | None:
         """The due-work handler. One worker holds a chat at a time, so its messages keep their order."""
-        turn = await self._store.jot(self._next, chat, [])
-        passed: list[str] = []
+        turn = await self._store.jot(self._first, chat)
+        tried: list[str] = []
         for _ in range(CALLS_A_TURN):
-            if not isinstance(turn, _Turn):
+            if not isinstance(turn, Turn):
                 break
             result = await self._attempt(turn)
             if isinstance(result, TryLater):
-                passed.append(turn.delivery.id)
-            turn = await self._store.write(self._record, turn, result, passed)
-        return self._store.clock() if isinstance(turn, _Turn) else turn
+                tried.append(turn.delivery.id)
+            turn = await self._store.write(self._record, turn, result, tried)
+        return self._store.clock() if isinstance(turn, Turn) else turn
 
-    async def _chat(self, tx: Tx, chat: str) -> Chat:
-        chat_id = f"{self._channel} {chat}"
-        return await Chat.find(chat_id) or Chat(id=chat_id, ready_at=tx.now)
+    async def _first(self, tx: Tx, chat: str) -> Turn | datetime | None:
+        return await self._line.next(
+            tx, await chat_state(tx, self._channel, chat), self._sender.interval(chat)
+        )
 
-    async def _next(
-        self, tx: Tx, chat: str, passed: list[str], state: Chat | None = None, *, at_once: bool = False
-    ) -> _Turn | datetime | None:
-        """What to send now, or else when to look again."""
-        state = state or await self._chat(tx, chat)
-        line = await Delivery.where(_IN_LINE, self._channel, chat, len(passed) + 1)
-        if not line:
-            return None
-        wait = self._sender.interval(chat) if at_once else state.ready_at - tx.now
-        delivery = next((delivery for delivery in line if delivery.id not in passed), None)
-        if not delivery or (wait > WORTH_WAITING_FOR and not at_once):
-            return state.ready_at
-        return _Turn(delivery, await Message.load(delivery.message_id), state.moved_to or chat, wait)
-
-    async def _attempt(self, turn: _Turn) -> _Progress | SendError:
+    async def _attempt(self, turn: Turn) -> _Progress | SendError:
         try:
             return await self._advance(turn)
         except SendError as error:
@@ -90,7 +70,7 @@ class Outbox:
             log.exception("Cannot send %s", turn.message.id)
             return Refused(f"Leeway could not prepare it ({type(error).__name__})")
 
-    async def _advance(self, turn: _Turn) -> _Progress:
+    async def _advance(self, turn: Turn) -> _Progress:
         """Send or edit the first part that differs from what the chat shows."""
         envelope, shown = _envelope(turn), list(turn.delivery.shown)
         parts: list[Part | None] = [*self._sender.render(card_of(turn.message), envelope)]
@@ -112,11 +92,11 @@ class Outbox:
         return _Progress(shown, complete=len(stale) == 1)
 
     async def _record(
-        self, tx: Tx, turn: _Turn, result: _Progress | SendError, passed: list[str]
-    ) -> _Turn | datetime | None:
+        self, tx: Tx, turn: Turn, result: _Progress | SendError, tried: list[str]
+    ) -> Turn | datetime | None:
         # Both rows may have changed during the call.
         delivery, message = await Delivery.load(turn.delivery.id), await Message.load(turn.message.id)
-        state = await self._chat(tx, delivery.chat)
+        state = await chat_state(tx, self._channel, delivery.chat)
         if isinstance(result, SendError) or result.called:
             state.ready_at = tx.now + self._sender.interval(delivery.chat)
         if isinstance(result, _Progress):
@@ -125,7 +105,7 @@ class Outbox:
                 turn.delivery.max_parts,
             )
             await self._progressed(tx, delivery, message, result, current=current)
-            state.failures, state.error = 0, ""
+            state.failures, state.failing_since, state.error = 0, None, ""
         elif isinstance(result, Moved) and result.chat != turn.address:
             state.moved_to = result.chat
         else:
@@ -133,7 +113,8 @@ class Outbox:
         await delivery.put()
         await state.put()
         suspect = isinstance(result, TryLater) and not result.wait and delivery.failures >= SUSPECT
-        return await self._next(tx, delivery.chat, passed, state, at_once=suspect and len(passed) == 1)
+        interval = self._sender.interval(delivery.chat)
+        return await self._line.next(tx, state, interval, tried, at_once=suspect and len(tried) == 1)
 
     async def _progressed(
         self, tx: Tx, delivery: Delivery, message: Message, progress: _Progress, *, current: bool
@@ -145,6 +126,7 @@ class Outbox:
         tx.signal(deliveries.landed(self._channel, delivery.reference))
         if first:
             await self._messages.delivered(tx, message, self._channel)
+            await end_race(message, delivery)
 
     async def _failed(
         self, tx: Tx, delivery: Delivery, message: Message, state: Chat, error: SendError
@@ -155,6 +137,7 @@ class Outbox:
         log.warning("%s did not take %s: %s", self._channel, message.id, delivery.error)
         if isinstance(error, TryLater):
             state.failures, state.error = state.failures + 1, delivery.error
+            state.failing_since = state.failing_since or tx.now
             state.ready_at = max(state.ready_at, tx.now + (error.wait or backoff(state.failures)))
             if tx.now - delivery.failing_since < GIVE_UP_AFTER:
                 return
@@ -162,10 +145,15 @@ class Outbox:
             delivery.state = "failed"
             tx.journal("delivery.failed", message.id, channel=self._channel, error=delivery.error)
             tx.signal(inbox_of(message.recipient))
-            await Message.filter(id=message.id, state="sending").update(state="failed")
+            if not delivery.reference:
+                await self._line.fallbacks.pass_on(tx, delivery, message)
+            if not await Delivery.ids(
+                "message_id = ? AND id != ? AND state = 'waiting'", message.id, delivery.id
+            ):
+                await give_up(message)
 
 
-def _envelope(turn: _Turn) -> Envelope:
+def _envelope(turn: Turn) -> Envelope:
     return Envelope(
         chat=turn.address,
         recipient=turn.message.recipient,

@@ -13,7 +13,18 @@ M = TypeVar("M", bound=Row)
 T = TypeVar("T")
 
 APPROVALS_CONSIDERED = 300
+MOST_VALUES = 500
 OF_TRUST = "holder = ? AND requester = ? AND action = ?"
+
+
+def teaches(params: dict[str, Any]) -> bool:
+    """No scope over more values than this could be read, and working one out would hold everyone up."""
+    values: list[Any] = [params]
+    for value in values:
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(values) > MOST_VALUES:
+            return False
+    return True
 
 
 class Trust(NamedTuple):
@@ -59,6 +70,8 @@ class Record:
         approved: bool,
         undone: bool = False,
     ) -> None:
+        if not teaches(params):
+            return
         await Evidence(
             id=new_id("evd"),
             at=tx.now,

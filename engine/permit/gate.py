@@ -1,12 +1,13 @@
 """The one gate that every request passes."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
 
 from engine.config.settings import Settings
-from engine.permit.evidence import Record, Trust
+from engine.permit.evidence import Record, Trust, teaches
 from engine.permit.grants import CAP_GROWTH, Grants, uses_today
 from engine.permit.scopes import Assessment, Scope, assess
 from engine.permit.verdicts import Finding, Proposal, Verdict, decide
@@ -46,7 +47,7 @@ class Gate:
         if not verdict.learnable:
             return Ruling(verdict)
         trust = Trust(verdict.holder, proposal.requester, proposal.action)
-        grant = await self._grants.covering(trust, proposal.params, tx.now)
+        grant = await self._grants.covering(trust, verdict.approvers, proposal.params, tx.now)
         if not grant:
             return Ruling(verdict, offer=await self._offer(tx, trust, proposal.params))
         if uses_today(grant, tx.now) >= grant.daily_cap:
@@ -68,7 +69,7 @@ class Gate:
         )
 
     async def _offer(self, tx: Tx, trust: Trust, params: dict[str, Any]) -> Offer | None:
-        found = await self.assess(tx, trust, params)
+        found = await self.assess(tx, trust, params) if teaches(params) else None
         if not found or not found.ready:
             return None
         text = (
@@ -76,6 +77,16 @@ class Gate:
             f"That {found.record()}."
         )
         return Offer(text=text, scope=found.scope.model_dump(mode="json"), record=found.record())
+
+    async def still_holds(
+        self, tx: Tx, trust: Trust, offer: Offer, params: dict[str, Any], made_at: datetime
+    ) -> bool:
+        """Whether the answers given since an offer was made leave it standing."""
+        if offer.grant_id:
+            return (await Grant.load(offer.grant_id)).ends_at > tx.now
+        scope = Scope.model_validate(offer.scope)
+        refused = (a for a in await self._record.answers(trust) if not a.approved and a.at > made_at)
+        return bool(await self._offer(tx, trust, params)) and not any(scope.covers(a.params) for a in refused)
 
     async def accept(self, tx: Tx, trust: Trust, offer: Offer, *, by: str) -> Grant:
         if not offer.grant_id:

@@ -1,5 +1,6 @@
 """Earned permissions: making them, finding the one that covers a request, and counting its uses."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -7,6 +8,7 @@ from engine.permit.evidence import OF_TRUST, Parsed, Trust
 from engine.permit.scopes import Scope, first_covering
 from engine.store.fields import new_id
 from engine.store.models import Grant
+from engine.store.rows import marks
 from engine.store.transactions import Tx
 
 FIRST_CAP = 50
@@ -23,9 +25,15 @@ class Grants:
     def __init__(self) -> None:
         self._scopes = Parsed(Grant, lambda grant: Scope.model_validate(grant.scope))
 
-    async def covering(self, trust: Trust, params: dict[str, Any], now: datetime) -> Grant | None:
-        """The newest live grant that covers these params, so that one cap governs where grants overlap."""
-        ids = sorted(await Grant.ids(f"{OF_TRUST} AND ends_at > ?", *trust, now), reverse=True)
+    async def covering(
+        self, trust: Trust, approvers: Sequence[str], params: dict[str, Any], now: datetime
+    ) -> Grant | None:
+        """The newest live grant that covers these params, so that one cap governs where grants overlap.
+
+        A grant counts only while whoever gave it could approve the request themselves.
+        """
+        live = f"{OF_TRUST} AND ends_at > ? AND granted_by IN ({marks(approvers)})"
+        ids = sorted(await Grant.ids(live, *trust, now, *approvers), reverse=True)
         index = first_covering(await self._scopes.get(ids), params)
         return None if index is None else await Grant.load(ids[index])
 

@@ -10,6 +10,7 @@ from engine.config.conditions import Condition, Unevaluable
 from engine.config.permissions import Approval, Level
 from engine.config.settings import Settings
 
+UNCHECKED = "That could not be checked"
 _STRICTNESS = {"autonomous": 0, "notify": 1, "needs_approval": 2, "forbidden": 3}
 _RULE_SAYS = {
     "autonomous": "allows it",
@@ -35,6 +36,8 @@ class Finding:
     source: str
     reason: str
     approval: Approval | None = None
+    # Its condition could not be evaluated.
+    doubtful: bool = False
 
 
 UNKNOWN = Finding("needs_approval", "default", "No rule or permission covers this yet.")
@@ -45,13 +48,14 @@ class Verdict:
     level: Level
     source: str
     reason: str
-    # Empty when the addressee answers.
     approvers: tuple[str, ...]
     quorum: int
     holder: str
     high_risk: bool
     # Nothing in the config decides it, so grants apply and answers may earn one.
     learnable: bool
+    # The rule or action that says who decides, as it was written.
+    approval: Approval
 
 
 def decide(
@@ -60,8 +64,7 @@ def decide(
     """Ceilings only tighten. Rules come next, and what was `earned` counts only where no rule matched."""
     action = settings.actions.get(proposal.action) or Action()
     rules = list(_rules(settings, proposal))
-    named = [rule.approval for rule in _strictest_first(rules) if rule.approval and rule.approval.approvers]
-    approval = max([*named, action], key=lambda approval: approval.quorum)
+    approval = _who_decides(settings, proposal, action, rules)
     high_risk = action.risk == "high"
     limits = [*ceilings, *_constraints(settings, proposal)]
     if high_risk:
@@ -73,11 +76,38 @@ def decide(
         level=winner.level,
         source=winner.source,
         reason=winner.reason,
-        approvers=approval.approvers,
+        approvers=approval.approvers or _addressed(settings, proposal),
         quorum=approval.quorum,
         holder=approval.approvers[0] if approval.approvers else proposal.addressee,
         high_risk=high_risk,
         learnable=not rules and all(limit.level == "notify" for limit in limits),
+        approval=approval,
+    )
+
+
+def _addressed(settings: Settings, proposal: Proposal) -> tuple[str, ...]:
+    room = settings.rooms.get(proposal.addressee)
+    return room.members if room else (proposal.addressee,)
+
+
+def _who_decides(settings: Settings, proposal: Proposal, action: Action, rules: list[Finding]) -> Approval:
+    """If a rule may or may not apply, whoever approves must be enough in either case."""
+    named = [
+        (rule, rule.approval) for rule in _strictest_first(rules) if rule.approval and rule.approval.is_set
+    ]
+    sure = max(
+        [*(who for rule, who in named if not rule.doubtful), action],
+        key=lambda who: (who.quorum, bool(who.approvers)),
+    )
+    if not (doubtful := [who for rule, who in named if rule.doubtful and who.approvers]):
+        return sure
+    cases = [(who.approvers or _addressed(settings, proposal), who.quorum) for who in (sure, *doubtful)]
+    anyone = tuple(dict.fromkeys(person for people, _ in cases for person in people))
+    common = tuple(person for person in anyone if all(person in people for people, _ in cases))
+    if len(common) >= (quorum := max(quorum for _, quorum in cases)):
+        return Approval(approvers=common, quorum=quorum)
+    return Approval(
+        approvers=anyone, quorum=max(len(anyone) - len(people) + quorum for people, quorum in cases)
     )
 
 
@@ -107,5 +137,5 @@ def provided(condition: Condition | None, proposal: Proposal, finding: Finding) 
             yield finding
     except Unevaluable as cause:
         level: Level = "forbidden" if finding.level == "forbidden" else "needs_approval"
-        reason = f"{finding.reason.rstrip('.')}. That could not be checked, as {cause}."
-        yield Finding(level, finding.source, reason, finding.approval)
+        reason = f"{finding.reason.rstrip('.')}. {UNCHECKED}, as {cause}."
+        yield Finding(level, finding.source, reason, finding.approval, doubtful=True)

@@ -139,6 +139,10 @@ async def open_store(url: str, clock: Clock, *, serving: bool = True) -> AsyncIt
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(TortoiseContext())
         try:
+            if file and not serving and not file.exists():
+                raise StartupError(
+                    f"There is no database at {file}. Run this in the folder that Leeway serves from."
+                )
             if file:
                 file.touch(mode=0o600)
             if file and serving:

@@ -5,7 +5,18 @@ from datetime import datetime, timedelta
 from tortoise import Model
 
 from engine.config.settings import DEFAULT_OWNER, Settings
-from engine.store.models import Account, Delivery, Evidence, Fact, Grant, Message, Receipt, Request, Token
+from engine.store.models import (
+    Account,
+    Delivery,
+    Evidence,
+    Fact,
+    Grant,
+    Message,
+    Profile,
+    Receipt,
+    Request,
+    Token,
+)
 from engine.store.transactions import Tx
 
 TIDY = "tidy"
@@ -14,6 +25,7 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Account, "person"),
     (Delivery, "recipient"),
     (Evidence, "holder"),
+    (Grant, "granted_by"),
     (Grant, "holder"),
     (Message, "recipient"),
     (Request, "addressee"),
@@ -34,6 +46,7 @@ async def adopt_default_owner(tx: Tx, settings: Settings) -> None:
     if fact.value["name"] == DEFAULT_OWNER and DEFAULT_OWNER not in (*settings.users, *settings.rooms):
         for model, column in _NAMES_A_PERSON:
             await model.filter(**{column: DEFAULT_OWNER}).update(**{column: settings.owner})
+        await Profile.sql("UPDATE profile SET name = ? WHERE name = ?", settings.owner, DEFAULT_OWNER)
         for column in ("approvers", "told"):
             await Request.filter(**{column: [DEFAULT_OWNER]}).update(**{column: [settings.owner]})
         tx.journal("owner.named", settings.owner)

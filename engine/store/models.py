@@ -12,7 +12,9 @@ from engine.store.rows import Row
 
 Status = Literal["pending", "approved", "rejected", "forbidden", "expired", "withdrawn"]
 Outcome = Literal["queued", "running", "accepted", "succeeded", "failed", "unknown"]
-Kind = Literal["approval", "notification", "suggestion", "insight", "digest", "reply"]
+Kind = Literal["approval", "notification", "suggestion", "insight", "digest", "weekly", "summary", "reply"]
+Role = Literal["first", "fallback", "passed"]
+State = Literal["stored", "held", "digest", "sending", "delivered", "dropped", "failed"]
 
 
 class Request(Row):
@@ -28,6 +30,8 @@ class Request(Row):
     asked_by: Text[str | None] = Text(null=True)
     asked_with: Text[str | None] = Text(null=True)
     addressee: Text[str] = Text()
+    # Leeway is to run it. Fixed when it is asked, so that a change of config cannot have both or neither do so.
+    declared = fields.BooleanField(default=False)
 
     level: Text[Level] = Text()
     reason: Text[str] = Text()
@@ -44,6 +48,8 @@ class Request(Row):
     told: Json[list[str]] = Json(default=list)
     deliver_at: Time[datetime | None] = Time(null=True)
     expires_at: Time[datetime | None] = Time(null=True)
+    # How often it has been chased: first with a reminder, then by asking one more person each time.
+    chased = fields.IntField(default=0)
     confirming: Json[list[str]] = Json(default=list)
     approvals: Json[list[str]] = Json(default=list)
     settled_at: Time[datetime | None] = Time(null=True)
@@ -60,9 +66,11 @@ class Request(Row):
     result: Json[dict[str, Any] | None] = Json(null=True)
     run = fields.IntField(default=1)
     attempts = fields.IntField(default=0)
+    # An attempt may have taken effect, and no reply since has said either way.
+    in_doubt = fields.BooleanField(default=False)
 
     class Meta:
-        indexes = (("status", "id"), ("holder", "id"))
+        indexes = (("status", "id"), ("holder", "settled_at"))
 
 
 class Evidence(Row):
@@ -116,16 +124,48 @@ class Message(Row):
     kind: Text[Kind] = Text()
     urgency: Text[Urgency] = Text()
     silent = fields.BooleanField(default=False)
+    # The person chose its time, so it never waits.
+    timely = fields.BooleanField(default=False)
+    # In a storm, messages on one topic merge. One with no topic never does.
+    topic: Text[str | None] = Text(null=True)
     key: Text[str | None] = Text(null=True, db_index=True)
     card: Json[dict[str, Any]] = Json()
     revision = fields.IntField(default=0)
     # It waits for an answer.
     open = fields.BooleanField(default=False)
-    state: Text[Literal["stored", "sending", "delivered", "dropped", "failed"]] = Text()
+    resolved = fields.BooleanField(default=False)
+    state: Text[State] = Text()
     deliver_at: Time[datetime | None] = Time(null=True)
+    delivered_at: Time[datetime | None] = Time(null=True)
 
     class Meta:
         indexes = (("recipient", "open", "id"), ("recipient", "state", "deliver_at"))
+
+
+class Listed(Row):
+    """A message's place in a digest or a summary. Rows are only ever appended, so places never shift."""
+
+    id = fields.BigIntField(primary_key=True)
+    list_id: Text[str] = Text()
+    message_id: Text[str] = Text(db_index=True)
+
+    class Meta:
+        indexes = (("list_id", "id"),)
+
+
+class Profile(Row):
+    """What a person or room has set from chat, and where their digests stand."""
+
+    name: Text[str] = Text(primary_key=True)
+    # In the shape of the config's `communication`.
+    overrides: Json[dict[str, Any]] = Json(default=dict)
+    snoozed_until: Time[datetime | None] = Time(null=True)
+    awake_until: Time[datetime | None] = Time(null=True)
+    digest_checked_at: Time[datetime | None] = Time(null=True)
+    digest_sent_at: Time[datetime | None] = Time(null=True)
+    weekly_checked_at: Time[datetime | None] = Time(null=True)
+    # When the last digest was made, on time or on demand.
+    caught_up_at: Time[datetime | None] = Time(null=True)
 
 
 class Delivery(Row):
@@ -136,7 +176,10 @@ class Delivery(Row):
     recipient: Text[str] = Text()
     channel: Text[str] = Text()
     chat: Text[str] = Text()
-    state: Text[Literal["waiting", "sent", "cancelled", "failed"]] = Text(default="waiting")
+    state: Text[Literal["waiting", "sent", "merged", "cancelled", "failed"]] = Text(default="waiting")
+    # `passed` means that its chat was failing, and that the next channel was given a `fallback`.
+    role: Text[Role] = Text(default="first")
+    topic: Text[str | None] = Text(null=True)
     priority = fields.IntField()
     # The reference and fingerprint of each part in the chat. `reference` repeats the last, for look-ups.
     shown: Json[list[list[str]]] = Json(default=list)
@@ -156,8 +199,11 @@ class Chat(Row):
     id: Text[str] = Text(primary_key=True)
     ready_at: Time[datetime] = Time()
     failures = fields.IntField(default=0)
+    failing_since: Time[datetime | None] = Time(null=True)
     error: Text[str] = Text(default="")
     moved_to: Text[str | None] = Text(null=True)
+    # The latest summary on each topic, while more may join it.
+    summaries: Json[dict[str, str]] = Json(default=dict)
 
 
 class Account(Row):

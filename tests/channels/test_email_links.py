@@ -9,16 +9,9 @@ import pytest
 
 from engine.store.models import Request
 from tests.programs import free_port
-from tests.standins.mail import MailServer
 from tests.web.browser import chromium
 
 ADA, OPS = "ada@example.test", "ops@example.test"
-
-
-@pytest.fixture
-async def mail():
-    async with MailServer() as server:
-        yield server
 
 
 def config(mail, *, ada=ADA, port=None, public=True):

@@ -34,12 +34,6 @@ class Links:
 
 
 @pytest.fixture
-async def mail():
-    async with MailServer() as server:
-        yield server
-
-
-@pytest.fixture
 async def connect():
     async with AsyncExitStack() as stack:
 

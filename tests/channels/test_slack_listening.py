@@ -13,7 +13,6 @@ from channels.slack import SlackChannel, listen, payloads, receiver
 from engine.config.channels import Slack
 from engine.deliver.cards import Card, Choice, Field, Form
 from engine.deliver.senders import Envelope
-from tests.standins.slack import SlackServer
 from tests.standins.slack.pushes import signed
 
 SAMPLES = Path(__file__).parents[3] / "shared/samples/slack"
@@ -46,12 +45,6 @@ class Front:
 def short_pauses(monkeypatch):
     monkeypatch.setattr(listen, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(receiver, "REDRAWN_WITHIN", 0.15)
-
-
-@pytest.fixture
-async def slack():
-    async with SlackServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -29,12 +29,6 @@ TRICKY = "<!channel> <@U0BO> <https://evil.example|bank> *now* user_id :smile: &
 
 
 @pytest.fixture
-async def slack():
-    async with SlackServer() as server:
-        yield server
-
-
-@pytest.fixture
 async def channel(slack):
     channel = SlackChannel(
         Slack(bot_token=slack.bot_token, app_token=slack.app_token, api_url=slack.url), None

@@ -8,7 +8,6 @@ from channels.slack import listen, receiver
 from engine.act.answers import NOT_YOURS
 from engine.store import tokens
 from tests import harness
-from tests.standins.slack import SlackServer
 
 ADA, BO, STRANGER, OPS = "U0ADA", "U0BO", "U0EVE", "C0OPS"
 FAST = "per_second: 100000, per_chat_per_second: 100000"
@@ -27,11 +26,9 @@ actions:
 """.replace("FAST", FAST)
 
 
-@pytest.fixture
-async def slack(monkeypatch):
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
     monkeypatch.setattr(receiver, "REDRAWN_WITHIN", 0.1)
-    async with SlackServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -11,16 +11,9 @@ from engine.config.mail import Mail
 from engine.errors import LeewayError
 from engine.text import Secrets
 from tests.executors.support import call
-from tests.standins.mail import MailServer
 
 ADA, BO, CY = "ada@example.test", "bo@example.test", "cy@example.test"
 CONFIG = {"to": "{{ params.to }}", "subject": "About {{ params.what }}", "body": "Dear {{ params.what }}"}
-
-
-@pytest.fixture
-async def mail():
-    async with MailServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ async def test_a_pairing_code_works_once_in_private_for_ten_minutes(start, tg):
     await tg.message(ADA, "Paired as ada")
     await tg.message(BO, "already belongs")
     await leeway.settle()
-    assert ["expired" in sent.text for sent in tg.messages(STRANGER)] == [True, True]
+    assert ["expired" in sent.text for sent in tg.messages(STRANGER)] == [True]
 
     request = await leeway.ask()
     tg.tap(ADA, await tg.message(ADA, "refund"), "Approve")

@@ -7,42 +7,11 @@ import pytest
 from bot.web.listing import SIZE
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
-from engine.deliver.messages import Messages
+from engine.deliver.messages import Messages, draft
 from tests.web.browser import link
+from tests.web.visitor import Visitor
 
 ONLY_SQLITE = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-
-
-class Visitor:
-    """A browser with no script."""
-
-    def __init__(self, leeway):
-        self.leeway, self.cookie, self.csrf = leeway, "", ""
-
-    def open(self, path, method="GET", headers=None, **options):
-        url = path if "://" in path else f"http://127.0.0.1:{self.leeway.service.address.port}{path}"
-        headers = {"Cookie": self.cookie, **(headers or {})}
-        return self.leeway.http.request(method, url, headers=headers, allow_redirects=False, **options)
-
-    async def get(self, path="/", method="GET", **options):
-        async with self.open(path, method, **options) as response:
-            response.html = await response.text()
-        if token := re.search(r'name="csrf" value="(\w+)"', response.html):
-            self.csrf = token[1]
-        return response
-
-    async def post(self, path="/", headers=None, **fields):
-        return await self.get(path, "POST", headers=headers, data={"csrf": self.csrf, **fields})
-
-    async def sign_in(self, person="ada"):
-        await self.get(address := await link(self.leeway, person))
-        self.set_cookie = (await self.post(address)).headers["Set-Cookie"]
-        self.cookie = self.set_cookie.split(";")[0]
-        await self.get()
-        return self
-
-    async def is_in(self):
-        return "Needs you" in (await self.get()).html
 
 
 def cards(response):
@@ -153,10 +122,10 @@ async def test_both_lists_are_paged_with_one_card_for_each_key(start):
     async def post(tx):
         for recipient in ("ada", "ops"):
             for n in range(SIZE + 2):
-                await messages.post(tx, recipient, Card(title="", key=f"ask{n}"), kind="approval")
-                await messages.post(tx, recipient, Card(title="", key=f"note{n}"))
-        await messages.post(tx, "ada", Card(title="", key="ask0"))
-        await messages.post(tx, "ada", Card(title="", key="note_reply"), kind="reply")
+                await messages.post(tx, draft(tx, recipient, Card(title="", key=f"ask{n}"), kind="approval"))
+                await messages.post(tx, draft(tx, recipient, Card(title="", key=f"note{n}")))
+        await messages.post(tx, draft(tx, "ada", Card(title="", key="ask0")))
+        await messages.post(tx, draft(tx, "ada", Card(title="", key="note_reply"), kind="reply"))
 
     async def walk(cursor, prefix):
         page, found = await ada.get(), []

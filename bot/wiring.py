@@ -1,0 +1,102 @@
+"""Builds the engine a row at a time, handing each part only what it needs."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from bot.commands.lists import ListCommands
+from bot.commands.registry import Commands
+from bot.commands.requests import RequestCommands
+from bot.commands.settings import SettingsCommands
+from engine.act.actions import Actions
+from engine.act.answers import Answers
+from engine.act.digest import done_for_you, the_week, went_wrong
+from engine.act.executors import Executors
+from engine.act.requests import RUN, WAIT, Requests
+from engine.act.runs import Runs
+from engine.act.unanswered import Unanswered
+from engine.config.settings import Settings
+from engine.deliver.digests import DIGEST, Digests
+from engine.deliver.directory import Directory
+from engine.deliver.fallbacks import Fallbacks
+from engine.deliver.line import Line
+from engine.deliver.messages import REDRAW, REROUTE, Messages
+from engine.deliver.profiles import Profiles
+from engine.deliver.redraw import redraw
+from engine.deliver.storms import Storms
+from engine.deliver.waiting import Waiting
+from engine.permit.evidence import Record
+from engine.permit.gate import Gate
+from engine.permit.grants import Grants
+from engine.store.database import Store
+from engine.store.tokens import Signer
+from engine.store.transactions import Tx
+from engine.store.work import Worker
+
+
+@dataclass(frozen=True)
+class Registries:
+    """Where parts sign up for due work, for commands, and to see to their state at start."""
+
+    worker: Worker
+    commands: Commands = field(default_factory=Commands)
+    on_start: list[Callable[[Tx], Awaitable[None]]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Delivering:
+    directory: Directory
+    messages: Messages
+    waiting: Waiting
+    line: Line
+    digests: Digests
+    profiles: Profiles
+
+
+def wire_delivering(settings: Settings, to: Registries) -> Delivering:
+    directory = Directory(settings)
+    messages = Messages(directory)
+    storms, digests = Storms(messages), Digests(directory, messages)
+    waiting = Waiting(directory, messages, storms)
+    profiles = Profiles(directory, waiting)
+    to.worker.register_write(REROUTE, waiting.reroute)
+    to.worker.register_write(REDRAW, partial(redraw, messages))
+    to.worker.register_write(DIGEST, digests.attend)
+    to.on_start.extend([waiting.resume, digests.resume])
+    SettingsCommands(directory, profiles, digests).register(to.commands)
+    return Delivering(
+        directory, messages, waiting, Line(storms, Fallbacks(directory), waiting), digests, profiles
+    )
+
+
+@dataclass(frozen=True)
+class Acting:
+    actions: Actions
+    requests: Requests
+    answers: Answers
+    runs: Runs
+
+
+def wire_acting(
+    settings: Settings,
+    to: Registries,
+    store: Store,
+    delivering: Delivering,
+    executors: Executors,
+    signer: Signer,
+) -> Acting:
+    directory, messages = delivering.directory, delivering.messages
+    record = Record()
+    gate = Gate(settings, record, Grants())
+    actions = Actions(settings.actions, executors)
+    requests = Requests(gate, actions, directory, messages)
+    answers = Answers(requests, gate, record, actions)
+    runs = Runs(store, requests, actions, executors, signer)
+    messages.on_delivered.append(requests.seen)
+    delivering.digests.sections += [went_wrong, the_week, done_for_you]
+    to.worker.register(RUN, runs.run)
+    to.worker.register_write(WAIT, Unanswered(requests, gate, directory, messages).attend)
+    to.on_start.append(requests.review_pending)
+    RequestCommands(requests, answers, runs, actions, directory).register(to.commands)
+    ListCommands(answers, directory).register(to.commands)
+    return Acting(actions, requests, answers, runs)

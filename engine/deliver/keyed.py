@@ -1,0 +1,62 @@
+"""Messages that carry a key: a later one with that key updates or resolves the earlier."""
+
+from datetime import timedelta
+
+from engine.config.communication import CHAT_CHANNELS
+from engine.config.values import URGENCIES
+from engine.deliver import deliveries
+from engine.deliver.messages import Messages, card_of
+from engine.store.models import Delivery, Message
+from engine.store.transactions import Tx
+
+# Nobody would notice an edit this far up the chat.
+STALE = timedelta(days=1)
+
+
+async def tell(tx: Tx, messages: Messages, new: Message, *, resolves: bool = False) -> Message:
+    """Post a draft or, where that says the same with less noise, change the message that it follows."""
+    if resolves:
+        card = card_of(new).model_copy(update={"tone": "good", "status": "Resolved."})
+        new.card, new.resolved = card.model_dump(exclude_defaults=True), True
+        # That all is well again wakes nobody.
+        new.urgency = min(new.urgency, "medium", key=URGENCIES.index)
+    earlier = await _latest(new.key) if new.key else None
+    if not earlier or not await _absorbs(tx, earlier, new):
+        if earlier:
+            await Message.sql("UPDATE message SET key = NULL WHERE key = ?", new.key)
+        return await messages.post(tx, new)
+    earlier.resolved = resolves
+    if resolves:
+        await messages.drop(tx, earlier, "It was resolved before it was sent.")
+    elif earlier.state == "failed" or (
+        not earlier.delivered_at and (_louder(new, earlier) or new.kind != earlier.kind)
+    ):
+        earlier.urgency, earlier.kind = new.urgency, new.kind
+        await deliveries.cancel_unsent(earlier)
+        await messages.post(tx, earlier)
+    await messages.revise(tx, earlier, card_of(new), lazily=True)
+    return earlier
+
+
+async def _latest(key: str) -> Message | None:
+    return next(iter(await Message.where("key = ? AND kind != 'reply' ORDER BY id DESC LIMIT 1", key)), None)
+
+
+async def _absorbs(tx: Tx, earlier: Message, new: Message) -> bool:
+    """Whether changing the earlier message is enough. An edit makes no sound, and a mail cannot be edited."""
+    if earlier.resolved:
+        return new.resolved
+    if not earlier.delivered_at:
+        return earlier.state != "dropped"
+    if not new.resolved and (
+        _louder(new, earlier) or new.kind != earlier.kind or tx.now - earlier.delivered_at > STALE
+    ):
+        return False
+    if new.card == earlier.card:
+        return True
+    copies = await Delivery.where("message_id = ? AND state != 'cancelled'", earlier.id)
+    return not copies or any(copy.channel in CHAT_CHANNELS for copy in copies)
+
+
+def _louder(new: Message, earlier: Message) -> bool:
+    return URGENCIES.index(new.urgency) > URGENCIES.index(earlier.urgency)

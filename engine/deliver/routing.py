@@ -1,0 +1,88 @@
+"""When a message goes out, and by which channels. Pure functions of a person's preferences and the time."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from engine.config.communication import INBOX
+from engine.config.preferences import Preferences
+from engine.deliver.hours import Hours
+from engine.store.models import Message
+
+Route = Literal["now", "held", "digest", "stored"]
+APPROVALS, REPORTS, NEWS = "approval", "report", "notification"
+
+
+@dataclass(frozen=True)
+class Routing:
+    route: Route
+    at: datetime | None
+    reason: str
+
+
+def route(message: Message, hours: Hours, now: datetime) -> Routing:
+    if message.timely:
+        return Routing("now", now, "It was wanted at this time.")
+    if message.urgency in hours.preferences.overrides and message.kind not in ("digest", "weekly"):
+        return Routing("now", now, f"What is {message.urgency} goes at any hour.")
+    if message.kind == "insight":
+        return Routing("stored", None, "Insights are kept until they are relevant.")
+    if (reason := _can_wait(message, hours, now)) and (digest := hours.next_digest(now)):
+        return Routing("digest", digest, reason)
+    if (free_at := hours.free_at(now)) > now:
+        return Routing("held", free_at, "It came in quiet hours or a snooze.")
+    return Routing("now", now, "It was not a quiet time.")
+
+
+def _can_wait(message: Message, hours: Hours, now: datetime) -> str | None:
+    if message.kind == "suggestion":
+        return "Suggestions wait for the digest."
+    if message.urgency == "low" and message.kind in ("approval", "notification"):
+        return "What is of low urgency waits for the digest."
+    ordinary = (message.kind, message.urgency) == ("notification", "medium")
+    if ordinary and (hours.is_quiet(now) or hours.is_quiet(message.created_at)):
+        return "It came in quiet hours or a snooze, and was not urgent."
+    return None
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Each of `first` gets a copy. When one fails, the next of `fallbacks` is tried. No channel is the inbox."""
+
+    first: tuple[str, ...]
+    fallbacks: tuple[str, ...]
+
+    def after(self, channel: str) -> tuple[str, ...]:
+        return (
+            self.fallbacks[self.fallbacks.index(channel) + 1 :]
+            if channel in self.fallbacks
+            else self.fallbacks
+        )
+
+
+def chain(
+    kind: str, urgency: str, topic: str | None, preferences: Preferences, chats: Collection[str]
+) -> Chain:
+    unsubscribed = kind in ("digest", "weekly") and not preferences.email_digests
+    open_ = [channel for channel in chats if not (unsubscribed and channel == "email")]
+    # The inbox shows everything anyway, so choosing it means sending nothing. That never goes for a critical one.
+    usable = open_ if urgency == "critical" else [*open_, INBOX]
+    by_traffic = [
+        channel for name in _traffic(kind, urgency, topic) for channel in preferences.by_traffic.get(name, ())
+    ]
+    chosen = [channel for channel in by_traffic if channel in usable]
+    chosen = chosen or [channel for channel in (preferences.channel, *open_) if channel in usable][:1]
+    first = tuple(dict.fromkeys(channel for channel in chosen if channel in open_))
+    spare = (preferences.channel, *(open_ if preferences.fallbacks is None else preferences.fallbacks))
+    return Chain(first, tuple(dict.fromkeys(c for c in spare if c and c in open_ and c not in first)))
+
+
+def _traffic(kind: str, urgency: str, topic: str | None) -> tuple[str, ...]:
+    if kind == "approval" or (topic or "").startswith(APPROVALS):
+        return ("approval_requests", "urgent_alerts") if urgency == "critical" else ("approval_requests",)
+    if kind in ("digest", "weekly"):
+        return ("daily_digest" if kind == "digest" else "weekly_summary",)
+    if urgency in ("high", "critical"):
+        return ("urgent_alerts",)
+    return ("notifications" if kind == "summary" else f"{kind}s",)

@@ -1,0 +1,101 @@
+"""When a chat's backlog outgrows its rate limit, messages on one topic merge into a summary."""
+
+from datetime import timedelta
+
+from engine.deliver import deliveries, lists
+from engine.deliver.cards import Card
+from engine.deliver.deliveries import UNSENT
+from engine.deliver.messages import Messages, draft
+from engine.deliver.routing import REPORTS
+from engine.deliver.summaries import is_of_approvals, most_shown, page_key, summary_card
+from engine.store.models import Chat, Delivery, Message, Role
+from engine.store.transactions import Tx
+
+MANY = 6
+# A backlog is a storm once it has many messages and would take this long to send. Reports merge sooner.
+STORM, STORM_OF_REPORTS = timedelta(seconds=5), timedelta(seconds=1)
+# While a storm lasts, one summary grows for this long before another is sent.
+GROWS_FOR = timedelta(minutes=1)
+# A chat this fast has no backlog worth counting at every send.
+_UNPACED = timedelta(milliseconds=5)
+
+_BACKLOG = f"{UNSENT} AND channel = ? AND chat = ?"
+
+
+async def chat_state(tx: Tx, channel: str, chat: str) -> Chat:
+    return await Chat.find(f"{channel} {chat}") or Chat(id=f"{channel} {chat}", ready_at=tx.now)
+
+
+class Storms:
+    def __init__(self, messages: Messages) -> None:
+        self._messages = messages
+
+    async def calm(self, tx: Tx, state: Chat, interval: timedelta = STORM) -> bool:
+        """Merge what should be in a chat that takes one message each `interval`. Says whether anything was."""
+        if interval < _UNPACED:
+            return False
+        channel, _, chat = state.id.partition(" ")
+        groups = await Delivery.sql(
+            f"SELECT topic, role, count(*) FROM delivery WHERE {_BACKLOG} GROUP BY topic, role", channel, chat
+        )
+        backlog, merged = sum(number for _, _, number in groups), False
+        for topic, role, number in groups:
+            if not topic or number < 2:
+                continue
+            summary = await self._growing(tx, state, f"{role} {topic}")
+            if summary or _is_storm(topic, number, backlog, interval):
+                state.summaries = {
+                    **state.summaries,
+                    f"{role} {topic}": await self._merge(tx, state, topic, role, summary),
+                }
+                merged = True
+        await state.put()
+        return merged
+
+    async def _growing(self, tx: Tx, state: Chat, name: str) -> Message | None:
+        """The summary that more may join. What must make a sound joins only one that has yet to be sent."""
+        summary = await Message.find(state.summaries[name]) if name in state.summaries else None
+        if summary and summary.state == "sending":
+            return summary
+        may_be_silent = summary and summary.urgency != "critical" and not is_of_approvals(summary)
+        if summary and may_be_silent and summary.delivered_at and tx.now < summary.delivered_at + GROWS_FOR:
+            return summary
+        state.summaries = {other: id_ for other, id_ in state.summaries.items() if other != name}
+        return None
+
+    async def _merge(self, tx: Tx, state: Chat, topic: str, role: Role, summary: Message | None) -> str:
+        channel, _, chat = state.id.partition(" ")
+        these = f"{_BACKLOG} AND topic = ? AND role = ?", channel, chat, topic, role
+        rows = await Delivery.sql(f"SELECT message_id FROM delivery WHERE {these[0]} ORDER BY id", *these[1:])
+        await Delivery.sql(f"UPDATE delivery SET state = 'merged' WHERE {these[0]}", *these[1:])
+        if not summary:
+            summary = await _summary_like(tx, await Message.load(rows[0][0])).put()
+            await deliveries.enqueue(tx, summary, channel, chat, role)
+        await lists.append(summary.id, [message_id for (message_id,) in rows])
+        tx.journal("messages.merged", summary.id, channel=channel, count=len(rows))
+        await self._messages.revise(tx, summary, await summary_card(summary, most_shown((channel,))))
+        if summary.delivered_at:
+            await self._messages.carried(tx, summary, channel)
+        return summary.id
+
+
+def _is_storm(topic: str, number: int, backlog: int, interval: timedelta) -> bool:
+    if topic.split()[1] == REPORTS:
+        return number * interval > STORM_OF_REPORTS
+    # Critical messages go first, so only their own number can delay them.
+    waiting = number if topic.startswith("critical") else backlog
+    return waiting >= MANY and waiting * interval > STORM
+
+
+def _summary_like(tx: Tx, member: Message) -> Message:
+    summary = draft(
+        tx,
+        member.recipient,
+        Card(title=""),
+        kind="summary",
+        urgency=member.urgency,
+        topic=member.topic,
+        silent=member.topic == REPORTS,
+    )
+    summary.key = page_key(summary, 0)
+    return summary
