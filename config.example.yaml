@@ -11,6 +11,8 @@ server:
 channels:
   telegram:
     token: ${TELEGRAM_TOKEN}                 # from @BotFather
+  # slack: {bot_token: "${SLACK_BOT}", app_token: "${SLACK_APP}"}        # see docs/slack.md
+  # email: {host: smtp.example.com, username: leeway, password: "${SMTP_PASSWORD}", sender: leeway@example.com}
 
 # The first user is the owner: an admin, and the default recipient and approver.
 users:
@@ -20,6 +22,12 @@ users:
 # Shared chats, addressed like users. Any member may answer.
 rooms:
   ops: {telegram: -1001234567890, members: [ada, bo]}
+
+# For everyone; `communication` under a user or room overrides it. See docs/attention.md.
+user_communication:
+  timezone: America/New_York
+  quiet_hours: {start: "22:00", end: "08:00"}   # only critical messages get through
+  batching: {digest_time: "09:00"}
 
 api_keys:
   - name: support-agent                      # asks and tells; sees only its own requests; never answers
