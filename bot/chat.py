@@ -12,7 +12,7 @@ from engine.act.asks import Actor
 from engine.deliver.cards import Card
 from engine.deliver.deliveries import landed
 from engine.deliver.directory import Directory
-from engine.deliver.messages import Messages, card_of
+from engine.deliver.messages import Messages, card_of, subject_of
 from engine.errors import Invalid, LeewayError, NotAllowed
 from engine.store import tokens
 from engine.store.database import Store
@@ -121,7 +121,7 @@ class ChatFront:
             return await self._commands.run(tx, Actor(person), form.choice, values)
         if not text.startswith("/") and not (origin.private and self._commands.knows(text)):
             raise Invalid("I understand buttons and commands. Try /help.")
-        return await self._commands.run(tx, Actor(person), text)
+        return await self._commands.run(tx, Actor(person), text, about=subject_of(quoted) if quoted else "")
 
     async def _asking_again(self, origin: Origin, person: str, problem: str) -> Reply:
         """After a mistake in a form, the complaint is itself the thing to reply to."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from bot.address import Address
+from bot.api.journal import journal_route
 from bot.api.keys import Keys
 from bot.api.messages import MessagesApi
 from bot.api.operating import OperatingApi
@@ -20,7 +21,7 @@ from bot.commands.status import StatusCommands
 from bot.health import Health
 from bot.web import web_routes
 from bot.web.mail_links import MailLinks
-from bot.wiring import Registries, wire_acting, wire_delivering
+from bot.wiring import Registries, wire_acting, wire_delivering, wire_permitting
 from channels import open_channels, open_mailer
 from channels.inbound import Channel
 from engine.act.executors import Executors
@@ -69,9 +70,10 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
 
     delivering = wire_delivering(settings, to)
     directory, messages = delivering.directory, delivering.messages
-    acting = wire_acting(settings, to, store, delivering, executors, signer)
+    permitting = wire_permitting(settings, to, delivering)
+    acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
     to.worker.register_write(TIDY, tidy)
-    StatusCommands(health, directory).register(to.commands)
+    StatusCommands(health, directory, to.status_notes).register(to.commands)
     AccessCommands(address.sign_in_link).register(to.commands)
 
     front, links = (
@@ -92,7 +94,9 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
         *RequestsApi(store, keys, acting.requests, acting.answers, acting.runs).operations(),
         *MessagesApi(store, keys, messages, to.commands).operations(),
     ]
-    app.add_routes(api_routes(calls, OperatingApi(health, store.clock)))
+    app.add_routes(
+        [*api_routes(calls, OperatingApi(health, store.clock)), journal_route(keys, directory, store.clock)]
+    )
     app.add_routes(web_routes(store, directory, to.commands, signer, links, settings.server.public_url))
     await store.write(_resume, settings, to)
     return Service(store, to.worker, directory, channels, address)

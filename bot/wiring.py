@@ -4,18 +4,26 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from bot.commands.allow import AllowCommands
+from bot.commands.guardrails import GuardrailCommands
 from bot.commands.lists import ListCommands
-from bot.commands.registry import Commands
+from bot.commands.permissions import PermissionCommands
+from bot.commands.registry import Commands, StatusNote
 from bot.commands.requests import RequestCommands
 from bot.commands.settings import SettingsCommands
+from bot.commands.undo import UndoCommands
+from bot.commands.why import WhyCommands
 from engine.act.actions import Actions
 from engine.act.answers import Answers
 from engine.act.digest import done_for_you, the_week, went_wrong
 from engine.act.executors import Executors
+from engine.act.lessons import Lessons
+from engine.act.objections import Objections
 from engine.act.requests import RUN, WAIT, Requests
 from engine.act.runs import Runs
 from engine.act.unanswered import Unanswered
 from engine.config.settings import Settings
+from engine.deliver.deliveries import OVERDUE
 from engine.deliver.digests import DIGEST, Digests
 from engine.deliver.directory import Directory
 from engine.deliver.fallbacks import Fallbacks
@@ -28,6 +36,8 @@ from engine.deliver.waiting import Waiting
 from engine.permit.evidence import Record
 from engine.permit.gate import Gate
 from engine.permit.grants import Grants
+from engine.permit.guardrails import Guardrails
+from engine.permit.offers import Offers
 from engine.store.database import Store
 from engine.store.tokens import Signer
 from engine.store.transactions import Tx
@@ -41,6 +51,7 @@ class Registries:
     worker: Worker
     commands: Commands = field(default_factory=Commands)
     on_start: list[Callable[[Tx], Awaitable[None]]] = field(default_factory=list)
+    status_notes: list[StatusNote] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -58,15 +69,37 @@ def wire_delivering(settings: Settings, to: Registries) -> Delivering:
     messages = Messages(directory)
     storms, digests = Storms(messages), Digests(directory, messages)
     waiting = Waiting(directory, messages, storms)
-    profiles = Profiles(directory, waiting)
+    profiles, fallbacks = Profiles(directory, waiting), Fallbacks(directory)
     to.worker.register_write(REROUTE, waiting.reroute)
     to.worker.register_write(REDRAW, partial(redraw, messages))
     to.worker.register_write(DIGEST, digests.attend)
+    messages.on_delivered.append(digests.arrived)
+    to.worker.register_write(OVERDUE, fallbacks.overdue)
     to.on_start.extend([waiting.resume, digests.resume])
     SettingsCommands(directory, profiles, digests).register(to.commands)
-    return Delivering(
-        directory, messages, waiting, Line(storms, Fallbacks(directory), waiting), digests, profiles
+    return Delivering(directory, messages, waiting, Line(storms, fallbacks, waiting), digests, profiles)
+
+
+@dataclass(frozen=True)
+class Permitting:
+    record: Record
+    grants: Grants
+    offers: Offers
+    guardrails: Guardrails
+    gate: Gate
+
+
+def wire_permitting(settings: Settings, to: Registries, delivering: Delivering) -> Permitting:
+    record, guardrails = Record(), Guardrails()
+    grants = Grants(record)
+    offers = Offers(settings, record, grants)
+    gate = Gate(settings, record, grants, offers, guardrails)
+    PermissionCommands(settings, gate, grants, offers, delivering.directory, delivering.messages).register(
+        to.commands
     )
+    (commands := GuardrailCommands(settings, guardrails, delivering.directory)).register(to.commands)
+    to.status_notes.append(commands.pauses)
+    return Permitting(record, grants, offers, guardrails, gate)
 
 
 @dataclass(frozen=True)
@@ -82,15 +115,15 @@ def wire_acting(
     to: Registries,
     store: Store,
     delivering: Delivering,
+    permitting: Permitting,
     executors: Executors,
     signer: Signer,
 ) -> Acting:
     directory, messages = delivering.directory, delivering.messages
-    record = Record()
-    gate = Gate(settings, record, Grants())
+    gate, record, grants, offers = permitting.gate, permitting.record, permitting.grants, permitting.offers
     actions = Actions(settings.actions, executors)
     requests = Requests(gate, actions, directory, messages)
-    answers = Answers(requests, gate, record, actions)
+    answers = Answers(requests, gate, Lessons(gate, record, offers, messages), actions)
     runs = Runs(store, requests, actions, executors, signer)
     messages.on_delivered.append(requests.seen)
     delivering.digests.sections += [went_wrong, the_week, done_for_you]
@@ -99,4 +132,7 @@ def wire_acting(
     to.on_start.append(requests.review_pending)
     RequestCommands(requests, answers, runs, actions, directory).register(to.commands)
     ListCommands(answers, directory).register(to.commands)
+    AllowCommands(settings, gate, grants, offers, answers, directory).register(to.commands)
+    UndoCommands(Objections(requests, record, grants, permitting.guardrails), directory).register(to.commands)
+    WhyCommands(directory).register(to.commands)
     return Acting(actions, requests, answers, runs)

@@ -123,7 +123,9 @@ async def test_the_procfile_needs_a_lasting_database_and_binds_every_interface(t
         # Only Linux answers on the whole loopback range.
         server.url = f"http://127.0.0.{2 if sys.platform == 'linux' else 1}:{port}"
         assert (await server.call("GET", "/healthz"))["status"] == "ok"
-        await server.kill(signal.SIGTERM)
+        # A signal to its whole group can leave honcho waiting for its own helper.
+        server.process.terminate()
+        await server.process.wait()
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -157,3 +159,27 @@ async def test_links_come_from_the_command_line_beside_a_server_and_nowhere_else
         _, output = await run(*LEEWAY, "pair", cwd=tmp_path, **environ)
         tg.say(ADA, f"/start {output.split('start=')[1].strip()}")
         await tg.message(ADA, "Paired as owner")
+
+
+async def test_replay_shows_what_a_changed_policy_would_have_done(tmp_path):
+    keys = "api_keys: [{name: agent, key: agent-key}, {name: me, key: ada-key, acts_as: owner}]\n"
+    (tmp_path / "config.yaml").write_text(keys)
+    rules = "[{action: refund, level: notify}, {action: tweet, level: forbidden}]"
+    (tmp_path / "new.yaml").write_text(f"permissions: {{rules: {rules}}}")
+    async with Server(tmp_path) as server:
+        await server.command("/allow agent label,tweet *")
+        await server.answer(await server.ask(params={"note": "[red]x"}), "reject")
+        for action in ("label", "tweet", "other"):
+            await server.ask(action)
+        replay = (*LEEWAY, "replay", "--config", "new.yaml", "--since", "7d")
+        _, text = await run(*replay, cwd=tmp_path, COLUMNS="200")
+        _, lines = await run(*replay, "--json", cwd=tmp_path)
+        _, journal = await run(*LEEWAY, "journal", cwd=tmp_path)
+    assert (
+        "2 of 4 requests would go differently" in text
+        and "note=[red]x" in text
+        and "though you refused" in text
+    )
+    fates = [(row["was"], row["would_be"]) for row in map(json.loads, lines.splitlines())]
+    assert fates == [("asked", "run"), ("run", "run"), ("run", "forbidden"), ("asked", "asked")]
+    assert [json.loads(line)["event"] for line in journal.splitlines()].count("request.made") == 4

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.config.load import parse
-from engine.permit.verdicts import Finding, Proposal, decide
+from engine.permit.findings import Finding, Proposal
+from engine.permit.verdicts import decide
 
 LEVELS = ["autonomous", "notify", "needs_approval", "forbidden"]
 GRANTED = Finding("autonomous", "grant", "Granted.")

@@ -82,3 +82,28 @@ def key(
     from bot.cli.access import replace_key
 
     _run(config, replace_key, name, revoke)
+
+
+@app.command()
+def replay(
+    config: Annotated[
+        Path | None, typer.Option(help="The changed config. It must name the same database.")
+    ] = None,
+    since: Annotated[str, typer.Option(help="How far back to look.")] = "7d",
+    as_json: Annotated[bool, typer.Option("--json", help="One line of JSON for each request.")] = False,
+) -> None:
+    """Show what a config would have asked, run and forbidden, beside what happened."""
+    from bot.cli.history import replay_policy
+
+    _run(config, replay_policy, since, as_json)
+
+
+@app.command()
+def journal(
+    since: Annotated[str | None, typer.Option(help="How far back to look, such as 7d.")] = None,
+    config: Config = None,
+) -> None:
+    """Print the journal as JSON Lines."""
+    from bot.cli.history import journal
+
+    _run(config, journal, since)

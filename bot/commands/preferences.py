@@ -30,7 +30,7 @@ def _words(text: str) -> list[str]:
 
 
 def _clock(text: str) -> str:
-    return f"{parse_time(text.removeprefix('at ')):%H:%M}"
+    return f"{parse_time(text.lower().removeprefix('at ')):%H:%M}"
 
 
 def _switch(text: str, _: object = None) -> bool:
@@ -45,8 +45,15 @@ def _quiet(text: str, _: Recipient) -> Changes:
     times = re.split(
         r"\s*(?:[-–—]|\bto\b|\buntil\b)\s*|\s+(?=\d)", re.sub(r"^(from|on)\s+", "", text.lower())
     )
-    if len(times) != 2:
-        raise ValueError("Give a start and an end, like 22:00-08:00.")
+    if len(times) != 2 or not times[0]:
+        raise ValueError("Give a start and an end, like 22:00-08:00. For just this once, use /snooze.")
+    if all(map(str.isdecimal, times)) and 12 < int(times[0]) < 24:
+        times = [f"{hour}:00" for hour in times]
+    start, end = (parse_time(clock).hour for clock in times)
+    if end < start < 12 and not re.search(r"a\.?m|^0", times[0]):
+        raise ValueError(
+            f"That is nearly all day. Write {start + 12}:00 for the evening, or {start}am if you mean it."
+        )
     return {"enabled": True, "start": _clock(times[0]), "end": _clock(times[1])}
 
 
@@ -61,6 +68,8 @@ def _digest(text: str, _: Recipient) -> Changes:
 def _weekly(text: str, _: Recipient) -> Changes:
     if text.lower() in _SWITCH:
         return {"enabled": _switch(text)}
+    if text[0].isdecimal():
+        return {"enabled": True, "time": _clock(text)}
     day, *clock = text.split(maxsplit=1)
     return {"enabled": True, "day": parse_weekday(day), **({"time": _clock(clock[0])} if clock else {})}
 

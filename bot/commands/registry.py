@@ -10,8 +10,8 @@ from engine.errors import Invalid
 from engine.store.transactions import Tx
 
 # The most used, and the order of /help.
-MENU = ("pending", "digest", "do", "quiet", "snooze", "settings", "status", "help")
-GROUPS = ("Basics", "Your attention", "Actions")
+MENU = ("pending", "digest", "permissions", "undo", "pause", "snooze", "status", "help")
+GROUPS = ("Basics", "Your attention", "Actions", "Trust")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Use:
     words: str
     # What was typed into a form.
     values: Mapping[str, str] | None = None
+    # The request or message that it was typed in reply to.
+    about: str = ""
 
     @property
     def actor(self) -> Actor:
@@ -34,6 +36,8 @@ class Use:
 # A card is sent to the person. Text is a passing confirmation.
 Reply = Card | str
 Handler = Callable[[Use], Awaitable[Reply]]
+# A line for /status, or nothing.
+StatusNote = Callable[[Use], Awaitable[str]]
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,12 @@ class Commands:
         """Whether text that was typed with no slash begins with a command's name."""
         return "".join(text.lower().split()[:1]) in self._commands
 
-    async def run(self, tx: Tx, actor: Actor, text: str, values: Mapping[str, str] | None = None) -> Reply:
+    async def run(
+        self, tx: Tx, actor: Actor, text: str, values: Mapping[str, str] | None = None, about: str = ""
+    ) -> Reply:
         """Carry out `/command words`, or the choice with this id."""
         handler, words = self._find(text.strip())
-        return await handler(Use(tx, actor.name, actor.key, words, values))
+        return await handler(Use(tx, actor.name, actor.key, words, values, about))
 
     def _find(self, text: str) -> tuple[Handler, str]:
         verb, colon, subject = text.partition(":")

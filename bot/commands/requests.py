@@ -6,8 +6,8 @@ from bot.commands import typed
 from bot.commands.paging import SIZE, Page
 from bot.commands.registry import Commands, Reply, Use
 from engine.act.actions import Actions
-from engine.act.answers import NOT_YOURS, Answers, awaiting
-from engine.act.asks import Ask
+from engine.act.answers import Answers, answerable, awaiting
+from engine.act.asks import Actor, Ask
 from engine.act.cards import comment_card, edit_card, options, request_card, status_of
 from engine.act.requests import Requests
 from engine.act.runs import Runs
@@ -16,9 +16,11 @@ from engine.deliver.cards import Card, Item
 from engine.deliver.directory import Directory
 from engine.deliver.lists import as_item
 from engine.deliver.messages import card_of
-from engine.errors import Invalid, NotAllowed
+from engine.errors import Invalid
 from engine.store.models import Message, Request
 from engine.text import count, one_line
+
+LAPSED_OFFER = "Your answers since then no longer support Always. Approve or reject this one alone."
 
 
 class RequestCommands:
@@ -50,9 +52,9 @@ class RequestCommands:
 
     async def _review(self, use: Use) -> Card:
         mine = Message.filter(key=use.words, recipient__in=self._directory.audiences(use.person))
-        if not (message := await mine.order_by("-id").first()):
-            raise NotAllowed(NOT_YOURS)
-        return card_of(message)
+        if message := await mine.order_by("-id").first():
+            return card_of(message)
+        return request_card(await answerable(use.words, Actor(use.person)))
 
     async def _do(self, use: Use) -> Reply:
         if not use.words:
@@ -86,7 +88,10 @@ class RequestCommands:
     async def _answer(self, use: Use) -> Reply:
         request_id, _, choice = use.words.partition(":")
         if choice not in ("edit", "comment"):
-            return _confirmation(await self._answers.answer(use.tx, request_id, use.actor, choice))
+            request = await self._answers.answer(use.tx, request_id, use.actor, choice)
+            return (
+                LAPSED_OFFER if choice == "always" and request.status == "pending" else _confirmation(request)
+            )
         request = await awaiting(use.tx, request_id, use.actor)
         if choice == "edit" and "edit" not in (option for option, _, _ in options(request)):
             raise Invalid("This request cannot be edited.")

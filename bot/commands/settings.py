@@ -36,6 +36,7 @@ class SettingsCommands:
     async def _whose(self, use: Use) -> tuple[Recipient, str]:
         """A room's name may come first. Its members may look, and only an admin may change it."""
         first, *rest = use.words.split(maxsplit=1) or [""]
+        first = first if self._directory.is_room(first) else first.lower()
         if not self._directory.is_room(first):
             return await self._directory.recipient(use.tx, use.person), use.words
         if not self._directory.is_admin(use.person) and (
@@ -55,6 +56,9 @@ class SettingsCommands:
 
     async def _settings(self, use: Use) -> Card:
         who, words = await self._whose(use)
+        words = re.sub(
+            r"(?i)^(wake|email) (for|digests)\b", r"\1_\2", re.sub(r"(?i)^reset\s+(.+)", r"\1 default", words)
+        )
         name, *value = words.split(maxsplit=1) or [""]
         if name.lower() == "reset":
             await self._profiles.change(
@@ -90,7 +94,7 @@ class SettingsCommands:
         who, words = await self._whose(use)
         if words.lower() in ("week", "weekly"):
             return await self._digests.on_demand(use.tx, who.name, "weekly") or "Nothing happened this week."
-        if words.lower() not in ("", "now"):
+        if words.lower() not in ("", "now", "today"):
             return _next_digest(await self._set(use, who, "digest", words), use.tx.now)
         # Looking at a room's digest would use it up for the others.
         if who.name != use.person:
@@ -112,7 +116,11 @@ class SettingsCommands:
     async def _snooze(self, use: Use) -> Reply:
         who, words = await self._whose(use)
         if words:
-            ends = None if words.lower() == "off" else until(words, who.hours, use.tx.now)
+            ends = (
+                None
+                if words.lower() in ("off", "stop", "cancel", "end")
+                else until(words, who.hours, use.tx.now)
+            )
             await self._profiles.snooze(use.tx, who.name, ends, use.person)
             return await self._quietness(use, who.name)
         room = "" if who.name == use.person else f"{who.name} "
@@ -133,10 +141,10 @@ class SettingsCommands:
             why = "Snoozed" if (hours.snoozed_until or now) > now else "Quiet"
             lines.insert(0, f"{why} until {hours.say(hours.free_at(now), now)}.")
             lines.append(f"What gets through: {SETTINGS['wake_for'].show(who)}.")
-        elif hours.awake_until and hours.awake_until > now:
+        elif who.preferences.quiet and hours.awake_until and hours.awake_until > now:
             lines.append(f"Lifted until {hours.say(hours.awake_until, now)}.")
-        if held := await Message.filter(recipient=name, state="held").count():
-            lines.append(f"{count(held, 'message')} held.")
+        if held := await Message.filter(recipient=name, state__in=("held", "digest")).count():
+            lines.append(f"{count(held, 'message')} waiting: see /digest.")
         return " ".join(lines)
 
 

@@ -8,6 +8,7 @@ from datetime import datetime, time, timedelta
 from typing import Any
 
 from engine.act.asks import check_json
+from engine.config.communication import WEEKDAYS
 from engine.config.values import parse_duration, parse_time, suggest
 from engine.deliver.hours import Hours, next_time
 from engine.errors import Invalid
@@ -36,17 +37,28 @@ def pairs(text: str) -> dict[str, str]:
     return found
 
 
+def straight(text: str) -> str:
+    """Phones curl quotation marks as they are typed."""
+    return text.translate(str.maketrans("“”‘’", "\"\"''"))
+
+
 def until(text: str, hours: Hours, now: datetime) -> datetime:
-    """`2h`, `for 30 minutes` or `until 8am`, on the person's clock."""
-    words = re.sub(r"^(for|until|till|to)\s+", "", text.strip().lower())
-    if words.isdecimal():
-        raise Invalid(f"Is that a length or a time? Write it like {words[:4]}h, {words[:4]}m or until 8am.")
+    """`2h`, `for 30 minutes`, `until 8am` or `until monday`, on the person's clock."""
+    first, _, rest = " ".join(text.lower().split()).partition(" ")
+    lead, words = (
+        (first, rest) if first in ("for", "until", "till", "to") else (None, f"{first} {rest}".strip())
+    )
+    if words.isdecimal() or (not lead and re.fullmatch(r"\d[:.]\d\d", words)):
+        raise Invalid("Is that a length or a time? Write it like 30m, 2h or until 8am.")
+    if lead in (None, "for"):
+        with suppress(ValueError):
+            return now + parse_duration(words)
+    days = [word for word in words.split() if word == "tomorrow" or word in WEEKDAYS]
+    clock = " ".join(word for word in words.split() if word not in (*days, "at", "on"))
+    after = next_time(time(0), hours.zone, now) - timedelta.resolution if days else now
     with suppress(ValueError):
-        return now + parse_duration(words)
-    clock = " ".join(word for word in words.split() if word not in ("tomorrow", "at"))
-    after = next_time(time(0), hours.zone, now) - timedelta.resolution if "tomorrow" in words else now
-    with suppress(ValueError):
-        return next_time(parse_time(clock or "8:00"), hours.zone, after)
+        weekday = next((day for day in days if day in WEEKDAYS), None)
+        return next_time(parse_time(clock or ("8:00" if days else "")), hours.zone, after, weekday)
     raise Invalid("Say how long, like 2h or 30 minutes, or until when, like until 8am.")
 
 

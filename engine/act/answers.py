@@ -8,10 +8,10 @@ from typing import Any
 from engine.act.actions import Actions
 from engine.act.asks import Actor, Ask, check_params
 from engine.act.cards import editable, is_routine, options, status_of
-from engine.act.requests import Requests, proposal_of, trust_of
+from engine.act.lessons import Lessons
+from engine.act.requests import Requests, proposal_of
 from engine.errors import Conflict, Invalid, NotAllowed
-from engine.permit.evidence import Record
-from engine.permit.gate import Gate, Offer
+from engine.permit.gate import Gate
 from engine.store.models import Request
 from engine.store.transactions import Tx
 from engine.text import listing
@@ -40,8 +40,8 @@ async def awaiting(tx: Tx, request_id: str, actor: Actor) -> Request:
 
 
 class Answers:
-    def __init__(self, requests: Requests, gate: Gate, record: Record, actions: Actions) -> None:
-        self._requests, self._gate, self._record, self._actions = requests, gate, record, actions
+    def __init__(self, requests: Requests, gate: Gate, lessons: Lessons, actions: Actions) -> None:
+        self._requests, self._gate, self._lessons, self._actions = requests, gate, lessons, actions
 
     async def answer(
         self,
@@ -57,8 +57,9 @@ class Answers:
         if not await self._requests.still_allowed(tx, request):
             return request
         _check_choice(request, choice, changes)
-        if choice == "always":
-            await self._check_offer(tx, request)
+        if choice == "always" and not await self._lessons.take_offer(tx, request, actor.name):
+            await self._requests.publish(tx, request)
+            return request
         request.comment = (comment or "").strip() or request.comment
         if choice == "reject":
             await self._decide(tx, request, actor, choice)
@@ -85,13 +86,6 @@ class Answers:
                 await self._decide(tx, request, actor, "approve", teaches=not approved)
                 approved += 1
         return approved
-
-    async def _check_offer(self, tx: Tx, request: Request) -> None:
-        offer = Offer.model_validate(request.offer)
-        if not await self._gate.still_holds(tx, trust_of(request), offer, request.params, request.created_at):
-            raise Conflict(
-                "Your answers since then no longer support Always. Approve or reject this one alone."
-            )
 
     def _count(self, tx: Tx, request: Request, actor: Actor, choice: str) -> bool:
         """Take one person's yes, and say whether that is enough."""
@@ -120,7 +114,7 @@ class Answers:
         if (verdict.approvers, verdict.quorum, verdict.high_risk) != (was.approvers, 1, False):
             raise NotAllowed("With those values it needs more than your approval.", subject=request.id)
         self._actions.check(request.action, params)
-        await self._record.add(tx, trust_of(request), request.id, request.params, approved=False)
+        await self._lessons.note(tx, request, approved=False)
         request.asked_params, request.params = request.params, params
 
     async def _decide(
@@ -129,10 +123,9 @@ class Answers:
         approved = choice != "reject"
         request.answered_by, request.choice = actor.name, choice
         if teaches:
-            await self._record.add(tx, trust_of(request), request.id, request.params, approved=approved)
-        if choice == "always":
-            offer = Offer.model_validate(request.offer)
-            request.grant_id = (await self._gate.accept(tx, trust_of(request), offer, by=actor.name)).id
+            await self._lessons.note(tx, request, approved=approved)
+            if approved:
+                await self._lessons.promote(tx, request, actor.name)
         if extra := next((extra for extra in request.extras if extra["id"] == choice), None):
             request.follow_up_id = (await self._follow_up(tx, request, extra, actor)).id
         await self._requests.settle(tx, request, "approved" if approved else "rejected", actor.name)

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any, Literal
 
 from engine.deliver.cards import Card, Choice, Field, Form, Tone
-from engine.permit.verdicts import UNCHECKED
+from engine.permit.findings import UNCHECKED
 from engine.store.models import Request
-from engine.text import cut, listing, one_line, show
+from engine.text import cut, listing, one_line, show, span
 
 Style = Literal["plain", "yes", "no"]
 
@@ -20,6 +21,7 @@ _OUTCOMES = {
     "failed": "Failed",
     "unknown": "It may or may not have happened",
 }
+_OBJECTIONS = {"ask": "You will be asked next time.", "never": "This is now forbidden. See /guardrails."}
 
 
 def options(request: Request) -> list[tuple[str, str, Style]]:
@@ -33,6 +35,8 @@ def options(request: Request) -> list[tuple[str, str, Style]]:
         found.append(("edit", "Edit", "plain"))
     if request.offer:
         found.append(("always", "Always", "plain"))
+    if request.offer and not request.offer.get("grant_id"):
+        found.append(("once", "Approve, but keep asking", "plain"))
     if editable(request):
         found += [(extra["id"], _extra_label(extra), "plain") for extra in request.extras]
     return found
@@ -104,10 +108,54 @@ def _choices(request: Request) -> Iterator[Choice]:
         )
     if request.status == "pending":
         yield Choice(id=f"answer:{request.id}:comment", label="Reject with comment")
+    if ran_unasked(request):
+        yield from _objections(request)
     if request.outcome == "unknown":
         yield Choice(id=f"outcome:{request.id}:succeeded", label="It worked")
         yield Choice(id=f"outcome:{request.id}:failed", label="It did not")
         yield Choice(id=f"outcome:{request.id}:again{request.run}", label="Run it again")
+
+
+def ran_unasked(request: Request) -> bool:
+    return request.status == "approved" and not request.approvals
+
+
+def can_cancel(request: Request) -> bool:
+    return request.outcome == "queued" and not request.attempts
+
+
+def can_undo(request: Request) -> bool:
+    if request.undo_id or not ran_unasked(request):
+        return False
+    return (bool(request.delay) and can_cancel(request)) or (
+        request.reversible and request.outcome != "failed"
+    )
+
+
+def _objections(request: Request) -> Iterator[Choice]:
+    if can_undo(request):
+        yield Choice(id=f"object:{request.id}:undo", label="Undo", quick=True)
+    elif not request.objection and not request.undo_id:
+        yield Choice(id=f"object:{request.id}:ask", label="Ask me next time")
+    if request.objection != "never":
+        yield Choice(id=f"object:{request.id}:never", label="Don't do this anymore")
+
+
+def undo_status(undo: Request) -> str:
+    """How an undo is going, for the card of the request that it undoes."""
+    if undo.status != "approved":
+        return (
+            "The undo is waiting for approval."
+            if undo.status == "pending"
+            else f"Not undone. {_decision(undo)}"
+        )
+    said = one_line(undo.outcome_summary, 200)
+    endings = {
+        "succeeded": f"Undone by {undo.requester}. {said}",
+        "failed": f"The undo failed. {said}",
+        "unknown": f"The undo may or may not have happened. {said}",
+    }
+    return endings.get(undo.outcome or "", "Undoing…").strip()
 
 
 def _notes(request: Request) -> Iterator[str]:
@@ -121,10 +169,14 @@ def status_of(request: Request) -> str:
     lines = [_decision(request)]
     if request.comment:
         lines.append(f"“{one_line(request.comment, 200)}”")
-    if request.outcome:
+    if request.delay and can_cancel(request):
+        when = "after it was allowed" if request.level == "autonomous" else "after this reached you"
+        lines.append(f"It runs {span(timedelta(seconds=request.delay))} {when}, unless you undo it.")
+    elif request.outcome:
         said = one_line(request.outcome_summary, 300)
         heading = _OUTCOMES[request.outcome]
         lines.append(heading if heading[-1] in ".…" else f"{heading}. {said}" if said else f"{heading}.")
+    lines += [request.undo_status, _OBJECTIONS.get(request.objection or "", "")]
     return "\n".join(line for line in lines if line)
 
 
@@ -143,7 +195,12 @@ def _decision(request: Request) -> str:
         case "expired":
             return "Expired with no answer. Nothing was done."
         case "withdrawn":
-            return f"Withdrawn by {request.requester}. Nothing was done."
+            by = (
+                f"Cancelled by {request.answered_by}"
+                if request.choice == "cancel"
+                else f"Withdrawn by {request.requester}"
+            )
+            return f"{by}. Nothing was done."
 
 
 def _progress(request: Request) -> str:
@@ -183,7 +240,7 @@ def tone_of(request: Request) -> Tone:
         return "urgent" if request.urgency == "critical" or request.high_risk else "asking"
     if request.outcome in ("failed", "unknown") or request.status in ("rejected", "forbidden"):
         return "bad"
-    return "good" if request.status == "approved" else "closed"
+    return "good" if request.status == "approved" and not request.undo_id else "closed"
 
 
 def edit_card(request: Request) -> Card:

@@ -18,7 +18,7 @@ REMIND_AFTER = {
 
 @dataclass(frozen=True)
 class Chase:
-    """Step 1 is the reminder. Each later step asks one more deputy. Times run from when the card was due."""
+    """Step 1 is the reminder. Each later step asks one more deputy."""
 
     remind_after: timedelta
     escalate_after: timedelta
@@ -31,7 +31,9 @@ class Chase:
         if not request.deliver_at or request.chased > len(self.deputies):
             return None
         first = min(self.remind_after, self.escalate_after) if self.deputies else self.remind_after
-        return request.deliver_at + (self.escalate_after * request.chased or first)
+        if not request.chased_at:
+            return request.deliver_at + first
+        return request.chased_at + self.escalate_after - (first if request.chased == 1 else timedelta(0))
 
 
 def chase_of(request: Request, verdict: Verdict, directory: Directory) -> Chase:

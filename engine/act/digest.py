@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from engine.act.cards import request_card
-from engine.deliver.cards import Item
+from engine.deliver.cards import Choice, Item
 from engine.deliver.digest_card import DONE, THE_WEEK, WENT_WRONG
 from engine.deliver.digests import Contribution, Period
 from engine.deliver.lists import as_item
@@ -30,7 +30,10 @@ async def done_for_you(tx: Tx, period: Period) -> Contribution:
         if number == 1:
             items.append(_item(await Request.load(latest), DONE, status=""))
         else:
-            items.append(Item(section=DONE, text=f"{action} · {requester} ({number:,} times)"))
+            review = Choice(id=f"unasked:{latest}:1", label="Review")
+            items.append(
+                Item(section=DONE, text=f"{action} · {requester} ({number:,} times)", choices=(review,))
+            )
     return Contribution(items, news=bool(items))
 
 

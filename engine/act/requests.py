@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from engine.act.actions import Actions
 from engine.act.asks import Actor, Ask
-from engine.act.cards import request_card
+from engine.act.cards import can_cancel, ran_unasked, request_card, undo_status
 from engine.act.chasing import chase_of
 from engine.config.values import Urgency
 from engine.deliver.directory import Directory
@@ -12,8 +12,10 @@ from engine.deliver.messages import Messages, draft
 from engine.deliver.routing import APPROVALS, NEWS, REPORTS
 from engine.errors import Conflict
 from engine.permit.evidence import Trust
+from engine.permit.findings import Proposal
 from engine.permit.gate import Gate
-from engine.permit.verdicts import Proposal, Verdict
+from engine.permit.guardrails import PAUSE
+from engine.permit.verdicts import Verdict
 from engine.store.fields import new_id
 from engine.store.models import Message, Request, Status
 from engine.store.transactions import Tx
@@ -35,34 +37,58 @@ class Requests:
         self._gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
 
     async def ask(
-        self, tx: Tx, ask: Ask, requester: str, by: Actor, *, consent: Actor | None = None
+        self,
+        tx: Tx,
+        ask: Ask,
+        requester: str,
+        by: Actor,
+        *,
+        consent: Actor | None = None,
+        undoes: str | None = None,
     ) -> Request:
         """Put a request to the gate. `consent` is a person who has seen these params and already said yes."""
         request = _draft(tx, ask, requester, by, ask.user or self._directory.owner)
-        request.declared = ask.action in self._actions.runnable
+        request.undoes = undoes
+        request.declared = self._actions.runner(request) is not None
         ruling = await self._gate.judge(tx, proposal_of(request))
         self.apply(request, ruling.verdict)
-        if request.level != "forbidden":
-            self._actions.check(ask.action, ask.params)
-            for extra in ask.choices:
-                self._actions.check(extra.action, extra.params)
-        request.grant_id = ruling.grant.id if ruling.grant else None
+        request.grant_ids = [grant.id for grant in ruling.grants]
         request.offer = ruling.offer.model_dump() if ruling.offer else None
         tx.journal("request.made", request.id, requester, action=request.action, **_ruling_of(request))
         if request.level == "forbidden":
-            await self.settle(tx, request, "forbidden")
-        elif request.level != "needs_approval":
-            await self.settle(tx, request, "approved")
-            if request.level == "notify" and not consent:
-                await self.report(tx, request, request.holder)
-        elif (
-            consent and consent.person in request.approvers and request.quorum == 1 and not request.high_risk
-        ):
+            await self._forbid(tx, request)
+            return request
+        for action, params in [
+            (ask.action, ask.params),
+            *((extra.action, extra.params) for extra in ask.choices),
+        ]:
+            self._actions.check(action, params)
+        if consent and _is_enough(consent, request):
             request.approvals, request.answered_by, request.choice = [consent.name], consent.name, "approve"
             await self.settle(tx, request, "approved", consent.name)
-        else:
+        elif request.level == "needs_approval":
             await self._put_to_people(tx, request, ruling.verdict)
+        else:
+            await self._allow(tx, request)
         return request
+
+    async def _forbid(self, tx: Tx, request: Request) -> None:
+        await self.settle(tx, request, "forbidden")
+        if not request.source.startswith("rule"):
+            tx.journal("guardrail.violated", request.id, request.requester, source=request.source)
+        if request.source.startswith("core"):
+            await self.report(tx, request, request.holder, trouble=True)
+
+    async def _allow(self, tx: Tx, request: Request) -> None:
+        """A delay runs from when the report arrives or, where there is none, from now."""
+        if action := self._actions.declared.get(request.action):
+            request.reversible = action.undo is not None
+            request.delay = action.delay.total_seconds() if action.delay else 0
+        if request.level == "autonomous":
+            _start_delay(tx, request)
+        await self.settle(tx, request, "approved")
+        if request.level == "notify":
+            await self.report(tx, request, request.holder)
 
     def apply(self, request: Request, verdict: Verdict) -> None:
         request.level, request.source, request.reason = verdict.level, verdict.source, verdict.reason
@@ -76,7 +102,7 @@ class Requests:
     async def report(self, tx: Tx, request: Request, recipient: str, *, trouble: bool = False) -> None:
         """Tell someone about a request that is settled: quietly, unless it went wrong."""
         urgency: Urgency = "critical" if request.urgency == "critical" else "high"
-        unasked = request.status == "approved" and not request.approvals and not trouble
+        unasked = ran_unasked(request) and not trouble
         message = draft(
             tx,
             recipient,
@@ -86,7 +112,10 @@ class Requests:
             topic=REPORTS if unasked else NEWS,
             silent=not trouble,
         )
+        message.watched = bool(unasked and request.delay)
         await self._messages.post(tx, message)
+        if message.watched and not (await self._directory.recipient(tx, recipient)).chain(message).first:
+            await self.seen(tx, message)
 
     async def _put_to_people(self, tx: Tx, request: Request, verdict: Verdict) -> None:
         await request.put()
@@ -119,14 +148,17 @@ class Requests:
         await request.put()
 
     async def seen(self, tx: Tx, message: Message) -> None:
-        """The default expiry runs from the first delivery, so that an outage cannot use it up."""
-        request = await Request.find(message.key) if message.kind == "approval" else None
-        if request and (not request.expires_at or (request.deliver_at or tx.now) > tx.now):
+        """Expiry and delays run from the first delivery, so that an outage or a night cannot use them up."""
+        if not (request := await Request.find(message.key)):
+            return
+        if request.status == "pending":
             if (request.deliver_at or tx.now) > tx.now:
                 request.deliver_at = tx.now
                 tx.schedule(WAIT, request.id)
             _start_clock(tx, request)
-            await request.put()
+        elif request.outcome == "queued" and not request.outcome_due_at:
+            _start_delay(tx, request)
+        await request.put()
 
     async def settle(self, tx: Tx, request: Request, status: Status, actor: str = "") -> None:
         request.status, request.settled_at, request.confirming = status, tx.now, []
@@ -145,10 +177,13 @@ class Requests:
         if has_cards:
             closing, lazily = request.status != "pending", request.status == "expired"
             await self._messages.update(tx, request_card(request), closing=closing, lazily=lazily)
+        if undone := request.undoes and await Request.load(request.undoes):
+            undone.undo_id, undone.undo_status = request.id, undo_status(request)
+            await self.publish(tx, undone)
 
     async def withdraw(self, tx: Tx, request_id: str) -> Request:
         request = await Request.load(request_id)
-        if request.status == "pending" or (request.outcome == "queued" and not request.attempts):
+        if request.status == "pending" or can_cancel(request):
             await self.settle(tx, request, "withdrawn", request.requester)
         elif request.status != "withdrawn":
             raise Conflict(f"This request is {request.status}, and it is too late to withdraw it.")
@@ -159,12 +194,15 @@ class Requests:
         verdict = await self._gate.review(tx, proposal_of(request))
         if verdict.level == "forbidden":
             self.apply(request, verdict)
-            await self.settle(tx, request, "forbidden")
+            await self._forbid(tx, request)
         elif request.status == "pending":
             self._assign(request, verdict)
             # A deputy answers this one request, and gives no lasting permission.
             request.offer = request.offer if verdict.learnable and request.chased < 2 else None
         return verdict.level != "forbidden"
+
+    async def is_paused(self, tx: Tx, request: Request) -> bool:
+        return (await self._gate.review(tx, proposal_of(request))).source == PAUSE
 
     async def may_repeat(self, tx: Tx, request: Request, actor: Actor) -> bool:
         """Whether this person's one tap would be enough to approve it today."""
@@ -183,9 +221,20 @@ class Requests:
                 await self.tell(tx, request)
 
 
+def _is_enough(consent: Actor, request: Request) -> bool:
+    return consent.person in request.approvers and request.quorum == 1 and not request.high_risk
+
+
+def _start_delay(tx: Tx, request: Request) -> None:
+    if request.delay:
+        request.outcome_due_at = tx.now + timedelta(seconds=request.delay)
+        tx.schedule(RUN, request.id, request.outcome_due_at)
+
+
 def _start_clock(tx: Tx, request: Request) -> None:
-    request.expires_at = request.expires_at or tx.now + DEFAULT_EXPIRY
-    tx.schedule(WAIT, request.id, request.expires_at)
+    if not request.expires_at:
+        request.expires_at = tx.now + DEFAULT_EXPIRY
+        tx.schedule(WAIT, request.id, request.expires_at)
 
 
 def _ruling_of(request: Request) -> dict[str, str]:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from engine.act.actions import Actions
 from engine.act.answers import answerable
 from engine.act.asks import Actor, Ask
+from engine.act.cards import ran_unasked
 from engine.act.executors import Executors
 from engine.act.executors.calls import Call, Result
 from engine.act.requests import RUN, Requests
@@ -18,6 +19,8 @@ from engine.text import cut
 
 MOST_ATTEMPTS = 5
 LONGEST_SUMMARY = 4000
+LOOK_AGAIN = timedelta(seconds=5)
+BUSY = ("queued", "running", "accepted")
 OPEN = ("running", "accepted", "unknown")
 
 
@@ -33,13 +36,15 @@ class Runs:
         request = await self._store.write(self._begin, request_id)
         if not isinstance(request, Request):
             return request
-        action = self._actions.runnable[request.action]
-        executor = action.executor
-        assert executor
+        action = self._actions.runner(request)
+        assert action and action.executor
         # With the same key, a service that has done it already will not do it twice.
         key = request.id if request.run == 1 or action.idempotent else f"{request.id}-{request.run}"
-        call = Call(request.id, request.action, request.params, key, self._signer.sign("outcome", request.id))
-        result = await self._executors.run(executor, call)
+        # An undo is told about the request that it undoes.
+        about = await Request.load(request.undoes) if request.undoes else request
+        data = (about.result or {}).get("data") if request.undoes else None
+        call = Call(about.id, about.action, about.params, key, self._signer.sign("outcome", about.id), data)
+        result = await self._executors.run(action.executor, call)
         return await self._store.write(self._finish, request_id, request.run, result)
 
     def may_report(self, request_id: str, token: str) -> bool:
@@ -58,12 +63,23 @@ class Runs:
             return await self._conclude(
                 tx, request, Result("unknown", "It started, but no outcome was reported.")
             )
-        if request.action not in self._actions.runnable:
+        if not self._actions.runner(request):
             return await self._conclude(
                 tx, request, Result("failed", "The config no longer says how to run it.")
             )
         if not await self._requests.still_allowed(tx, request):
             return None
+        if request.delay and not request.outcome_due_at and not request.attempts:
+            return None
+        undone = await Request.find(request.undoes)
+        if undone and undone.outcome == "failed":
+            return await self._conclude(
+                tx, request, Result("succeeded", "It had failed, so there was nothing to undo.")
+            )
+        if (undone and undone.outcome in BUSY) or (
+            ran_unasked(request) and await self._requests.is_paused(tx, request)
+        ):
+            return tx.now + LOOK_AGAIN
         request.outcome, request.attempts = "running", request.attempts + 1
         await request.put()
         tx.journal("run.started", request.id, attempt=request.attempts)
@@ -77,7 +93,7 @@ class Runs:
         return await self._conclude(tx, request, result)
 
     async def _conclude(self, tx: Tx, request: Request, result: Result, actor: str = "") -> datetime | None:
-        action = self._actions.runnable.get(request.action)
+        action = self._actions.runner(request)
         if request.in_doubt and result.state == "failed" and result.transient:
             result = replace(
                 result, state="unknown", summary=f"An earlier try may have got through. {result.summary}"
@@ -101,6 +117,8 @@ class Runs:
     async def report(self, tx: Tx, request_id: str, reporter: str, *, ok: bool, summary: str) -> Request:
         """How it went, from the requester or from a service that replied 202."""
         request = await Request.load(request_id)
+        if request.undo_id and request.outcome not in BUSY and reporter != request.requester:
+            request = await Request.load(request.undo_id)
         state: Outcome = "succeeded" if ok else "failed"
         if request.status != "approved":
             raise Conflict(f"This request is {request.status}, so it has no outcome.")
@@ -125,7 +143,11 @@ class Runs:
                 action=request.action, params=request.params, summary=request.summary, user=request.addressee
             )
             return await self._requests.ask(
-                tx, again, request.requester, Actor(request.asked_by, request.asked_with)
+                tx,
+                again,
+                request.requester,
+                Actor(request.asked_by, request.asked_with),
+                undoes=request.undoes,
             )
         if finding.startswith("again"):
             request.outcome, request.run, request.attempts = "queued", request.run + 1, 0

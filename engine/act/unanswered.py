@@ -29,7 +29,7 @@ class Unanswered:
         return min(filter(None, (request.expires_at, chase.next_at(request))), default=None)
 
     async def _chase(self, tx: Tx, request: Request) -> None:
-        request.chased += 1
+        request.chased, request.chased_at = request.chased + 1, tx.now
         if not await self._requests.still_allowed(tx, request):
             return
         if request.chased == 1:
@@ -45,4 +45,5 @@ class Unanswered:
         await self._requests.publish(tx, request)
         for message in await Message.where("key = ? AND open AND state = 'delivered'", request.id):
             if request.urgency != "low" and message.recipient not in request.approvals:
+                message.silent = False
                 await self._messages.post(tx, message)

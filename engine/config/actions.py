@@ -8,7 +8,8 @@ from pydantic import model_validator
 from engine.config.executors import Command, Http
 from engine.config.mail import Mail
 from engine.config.permissions import Approval, ScopeKind
-from engine.config.values import Duration, Keyword, Section
+from engine.config.risk import Categories
+from engine.config.values import Duration, Keyword, Misplaced, Section
 
 Executor = Http | Command | Mail
 
@@ -41,3 +42,16 @@ class Action(Runnable, Approval):
     scope: dict[str, ScopeKind] = {}
     idempotent: bool = False
     report_within: Duration = timedelta(hours=1)
+    category: Categories | None = None
+    undo: Runnable | None = None
+    delay: Duration | None = None
+
+    @model_validator(mode="after")
+    def _can_be_done(self) -> Self:
+        if self.undo and not self.undo.executor:
+            raise Misplaced("Say how to undo it: with http, command or email.", "undo")
+        if self.delay and not self.executor:
+            raise Misplaced("Only an action that Leeway runs can be delayed.", "delay")
+        if self.executor and "result" in self.executor.variables:
+            raise ValueError("There is no result until the action has run. Use it only under undo.")
+        return self

@@ -50,6 +50,8 @@ class Condition:
         return result
 
 
-RequestCondition = Annotated[
-    Condition, PlainValidator(lambda source: Condition(source, {"action", "params", "requester"}))
-]
+def request_condition(source: Any) -> Condition:
+    return Condition(source, {"action", "params", "requester"})
+
+
+RequestCondition = Annotated[Condition, PlainValidator(request_condition)]

@@ -1,13 +1,15 @@
 """Mail addresses, and the mail that an action sends."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from engine.config.executors import VARIABLES
-from engine.config.templates import Template, over, variables_in
+from engine.config.templates import Template, Variables, over, variables_in
 from engine.config.values import Keyword, Misplaced, Section
+from engine.errors import Invalid
 from engine.text import one_line
 
 # No quotes, comments, `%` or `!` routes, or encoded words: each could make one address stand for another.
@@ -27,6 +29,15 @@ def mailbox(text: str) -> tuple[str, str]:
     """The name and address in `Leeway <leeway@example.com>`. The name may be left out."""
     named = re.fullmatch(r"([^<>]*)<([^<>]*)>\s*", text)
     return (one_line(named[1], 100).strip('"'), address(named[2])) if named else ("", address(text))
+
+
+def recipients(templates: Sequence[Template], values: Variables, place: str) -> list[str]:
+    given = [template.value(values) for template in templates]
+    each = [one for value in given for one in (value if isinstance(value, list) else [value])]
+    try:
+        return list(dict.fromkeys(address(str(one)) for one in each if one not in (None, "")))
+    except ValueError as error:
+        raise Invalid(f"In {place}, {error}.") from None
 
 
 def _recipient(template: Template) -> Template:

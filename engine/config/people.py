@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from engine.config.communication import Communication
 from engine.config.mail import address
+from engine.config.risk import Categories
 from engine.config.values import Keyword, Name, Names, Secret, Section, Zone
 
 DEFAULT_KEY_RATE = 5000
@@ -42,6 +43,7 @@ class User(Reachable):
     telegram: TelegramUser | None = None
     slack: SlackUser | None = None
     role: Annotated[Literal["admin", "member"], Keyword] | None = None
+    approval_required_for: Categories = ()
 
 
 class Room(Reachable):

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from engine.config.communication import Chasing
 from engine.config.conditions import RequestCondition
+from engine.config.risk import Categories, Destructive
 from engine.config.values import Duration, Keyword, Misplaced, Names, Section
 
 Level = Annotated[Literal["autonomous", "notify", "needs_approval", "forbidden"], Keyword]
@@ -16,14 +17,14 @@ ScopeKind = Annotated[
 ]
 
 
-def _one_pattern(pattern: str) -> str:
+def one_pattern(pattern: str) -> str:
     """A slip here would match nothing, and so turn a rule off without a word."""
     if pattern != pattern.strip() or re.search("[\"'“”‘’,|]", pattern):
         raise ValueError("Write one name or pattern, such as delete_*, with no curly quotes or spare spaces.")
     return pattern
 
 
-ActionPattern = Annotated[str, Field(min_length=1), AfterValidator(_one_pattern)]
+ActionPattern = Annotated[str, Field(min_length=1), AfterValidator(one_pattern)]
 
 
 class Approval(Chasing):
@@ -53,6 +54,8 @@ class Rule(Approval):
 
 class Permissions(Section):
     rules: tuple[Rule, ...] = ()
+    approval_required_for: Categories = ()
+    destructive: Destructive = Field(default_factory=Destructive)
 
 
 class Constraint(Section):

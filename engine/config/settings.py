@@ -1,5 +1,6 @@
 """The whole config, and the checks that span its sections."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from engine.config.communication import CHAT_CHANNELS, Communication
 from engine.config.people import ApiKey, Room, User
 from engine.config.permissions import Approval, Goal, Permissions, Thresholds
 from engine.config.preferences import Preferences
+from engine.config.risk import CATEGORIES
 from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
 from engine.text import Secrets
 
@@ -49,6 +51,14 @@ class Settings(Section):
     def origin(self) -> str:
         """Where the config was read from."""
         return self._origin
+
+    @cached_property
+    def own_files(self) -> frozenset[str]:
+        """The files that hold Leeway's rules, keys and permissions."""
+        database = self.database.removeprefix("sqlite://")
+        files = [f"{database}{end}" for end in ("", "-wal")] if database != self.database else []
+        files += [self.origin] if os.path.isfile(self.origin) else []  # noqa: PTH113
+        return frozenset(form(file) for file in files for form in (os.path.abspath, os.path.realpath))
 
     @property
     def owner(self) -> str:
@@ -147,10 +157,32 @@ class Settings(Section):
         return self
 
     @model_validator(mode="after")
-    def _mail_can_be_sent(self) -> Self:
+    def _actions_can_run(self) -> Self:
+        ours = {
+            f"{host}:{self.server.port}" for host in ("localhost", "127.0.0.1", "[::1]", self.server.host)
+        }
+        own_api = (f"{self.server.public_url}/v1/", *(f"http://{address}/v1/" for address in ours))
         for name, action in self.actions.items():
-            if action.email and not self.channels.email:
-                raise Misplaced("Sending mail needs a server. Add channels.email.", "actions", name, "email")
+            for path, way in ((("actions", name), action), (("actions", name, "undo"), action.undo)):
+                if way and way.email and not self.channels.email:
+                    raise Misplaced("Sending mail needs a server. Add channels.email.", *path, "email")
+                if way and way.http and way.http.url.source.lower().startswith(own_api):
+                    raise Misplaced(
+                        "An action cannot call Leeway's own API: it could permit itself.", *path, "http"
+                    )
+        return self
+
+    @cached_property
+    def categories(self) -> set[str]:
+        return {*CATEGORIES, *(name for action in self.actions.values() for name in action.category or ())}
+
+    @model_validator(mode="after")
+    def _categories_exist(self) -> Self:
+        lists = [(("users", name), user.approval_required_for) for name, user in self.users.items()]
+        for path, names in [(("permissions",), self.permissions.approval_required_for), *lists]:
+            for name in set(names) - self.categories:
+                hint = suggest(name, self.categories)
+                raise Misplaced(f"No action has the category {name}. {hint}", *path, "approval_required_for")
         return self
 
     @model_validator(mode="after")

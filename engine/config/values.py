@@ -1,6 +1,7 @@
 """The base of every config section, and the kinds of value that sections share."""
 
 import re
+import unicodedata
 from datetime import time, timedelta
 from difflib import get_close_matches
 from functools import cache
@@ -89,6 +90,7 @@ def parse_duration(value: Any) -> timedelta:
     if isinstance(value, timedelta):
         return value
     text = re.sub(r"^every\s+(?=(\d)?)", lambda m: "" if m[1] else "1", str(value).strip().lower())
+    text = re.sub(r"^an? ", "1", re.sub(r"^(\d+h) ?(\d\d)$", r"\1\2m", text)).replace("half an hour", "30m")
     text += "s" if re.fullmatch(r"[\d.]+", text) else ""
     amounts = _AMOUNT.findall(text) if len(text) < 80 else []
     if not amounts or _AMOUNT.sub("", text) or any(unit not in _SECONDS for _, unit in amounts):
@@ -108,7 +110,13 @@ def _positive(duration: timedelta) -> timedelta:
 def parse_time(value: Any) -> time:
     if isinstance(value, time):
         return value
-    found = re.fullmatch(r"(\d{1,2})(?::([0-5]\d)(?::00)?)?\s*(?:([ap])\.?m\.?)?", str(value).strip().lower())
+    text = str(value).strip().lower()
+    text = {"noon": "12:00", "midday": "12:00", "midnight": "0:00"}.get(
+        text, re.sub(r"^(\d\d)(?=\d\d$)", r"\1:", text)
+    )
+    found = re.fullmatch(
+        r"(\d{1,2})(?:[:.h]([0-5]\d)(?::00)?)?\s*(?:([ap])\.?m\.?)?", re.sub(r"(?<=\d)h$", ":00", text)
+    )
     if found and (found[2] or found[3]):
         hour, minute = int(found[1]), int(found[2] or 0)
         if found[3] and 1 <= hour <= 12:
@@ -122,17 +130,25 @@ def parse_time(value: Any) -> time:
 def _zones() -> dict[str, str]:
     names = sorted(available_timezones(), key=lambda name: name.startswith(("America", "Asia", "Europe")))
     cities = {keyword(name.rpartition("/")[2]): name for name in names if not name.startswith("Etc/")}
-    return cities | {keyword(name): name for name in names}
+    # These are fixed offsets, and would be an hour out all summer.
+    return {
+        key: name
+        for key, name in (cities | {keyword(name): name for name in names}).items()
+        if name not in ("EST", "MST")
+    }
 
 
 def parse_zone(value: Any) -> ZoneInfo:
     """A zone by its IANA name or its city, in any letter case."""
     if isinstance(value, ZoneInfo):
         return value
-    if name := _zones().get(keyword(str(value))):
+    typed = keyword(unicodedata.normalize("NFKD", str(value)).encode("ascii", "ignore").decode())
+    if name := _zones().get(typed):
         return ZoneInfo(name)
-    close = get_close_matches(keyword(str(value)), _zones(), n=1)
-    hint = f"Did you mean {_zones()[close[0]]}?" if close else "Use a name such as America/New_York."
+    close = get_close_matches(typed, _zones(), n=1, cutoff=0.85) if len(typed) > 4 else []
+    hint = (
+        f"Did you mean {_zones()[close[0]]}?" if close else "Name its main city, such as New York or Kolkata."
+    )
     raise ValueError(f"Unknown time zone. {hint}")
 
 

@@ -1,6 +1,7 @@
 """Putting rows in the outbox, and taking them out."""
 
 from collections.abc import Collection
+from datetime import timedelta
 
 from engine.deliver.routing import APPROVALS
 from engine.errors import NotAllowed
@@ -10,6 +11,8 @@ from engine.store.transactions import FIRST, Tx
 
 CRITICAL, AWAITED, IMPORTANT, ORDINARY, IDLE = range(5)
 PARTS_AT_A_TIME = 3
+# A channel that is merely slow has this long with a critical message before the next is tried too.
+OVERDUE, CRITICAL_PATIENCE = "overdue", timedelta(seconds=5)
 UNSENT = "state = 'waiting' AND reference IS NULL"
 
 
@@ -51,6 +54,8 @@ async def enqueue(tx: Tx, message: Message, channel: str, chat: str, role: Role 
         max_parts=PARTS_AT_A_TIME,
     ).put()
     wake(tx, delivery)
+    if delivery.priority == CRITICAL:
+        tx.schedule(OVERDUE, delivery.id, tx.now + CRITICAL_PATIENCE)
 
 
 async def requeue(tx: Tx, delivery: Delivery, priority: int) -> None:

@@ -46,7 +46,9 @@ def digest_card(
     alike: dict[str, dict[object, list[Message]]] = defaultdict(lambda: defaultdict(list))
     for message in messages:
         if (section := section_of(message)) != DONE:
-            alike[section][message.key or (message.sender, message.card["title"])].append(message)
+            alike[section][
+                message.key or (message.sender, message.card["title"], message.card.get("body"))
+            ].append(message)
     items: list[Item] = []
     tallies, complete = [], True
     for section in _ORDER:

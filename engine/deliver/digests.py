@@ -19,6 +19,7 @@ DIGEST = "digest"
 WEEK = timedelta(days=7)
 # A request that has only just arrived is no reason to send a digest about it.
 FRESH = timedelta(hours=1)
+_TAKEN, _TAKEN_ON_DEMAND = "'digest', 'failed'", "'digest', 'failed', 'held'"
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Digests:
         daily, weekly = recipient.hours.next_digest(tx.now), recipient.hours.next_weekly(tx.now)
         profile.caught_up_at = profile.caught_up_at or tx.now
         if daily == tx.now and await self._send(tx, Period(recipient, "digest", profile.caught_up_at)):
-            profile.digest_sent_at = profile.caught_up_at = tx.now
+            profile = await profile_of(name)
+            profile.digest_sent_at = tx.now
         if weekly == tx.now:
             await self._send(tx, Period(recipient, "weekly", tx.now - WEEK))
         profile.digest_checked_at = _checked(profile.digest_checked_at, daily, tx.now)
@@ -71,10 +73,13 @@ class Digests:
         if not (digest := await self._build(tx, Period(recipient, kind, since), wanted=True)):
             return None
         await self._messages.delivered(tx, await digest.put(), INBOX)
-        if kind == "digest":
-            profile.caught_up_at = tx.now
-            await save_profile(tx, profile)
         return card_of(digest)
+
+    async def arrived(self, tx: Tx, message: Message) -> None:
+        if message.kind == "digest":
+            profile = await profile_of(message.recipient)
+            profile.caught_up_at = max(message.created_at, profile.caught_up_at or message.created_at)
+            await save_profile(tx, profile)
 
     async def _send(self, tx: Tx, period: Period) -> bool:
         if digest := await self._build(tx, period, wanted=False):
@@ -83,7 +88,12 @@ class Digests:
 
     async def _build(self, tx: Tx, period: Period, *, wanted: bool) -> Message | None:
         recipient = period.recipient
-        messages = await _messages_for(period)
+        if period.kind == "digest":
+            for earlier in await Message.where(
+                "recipient = ? AND state = 'sending' AND kind = 'digest'", recipient.name
+            ):
+                await self._messages.drop(tx, earlier, "The next digest took its place.")
+        messages = await _messages_for(period, _TAKEN_ON_DEMAND if wanted else _TAKEN)
         added = [await section(tx, period) for section in self.sections]
         others = [item for some in added for item in some.items]
         news = any(some.news for some in added) or any(_is_news(message, tx.now) for message in messages)
@@ -97,18 +107,17 @@ class Digests:
         digest.key, digest.card = card.key, card.model_dump(exclude_defaults=True)
         await lists.append(digest.id, [message.id for message in messages])
         if period.kind == "digest":
-            taken = f"state IN ('digest', 'failed') AND {ON_LIST}"
-            await Message.sql(
-                f"UPDATE message SET state = 'sending', silent = ? WHERE {taken}", True, digest.id
-            )
+            digest.watched = True
+            taken = f"state IN ({_TAKEN_ON_DEMAND if wanted else _TAKEN}) AND {ON_LIST}"
+            await Message.sql(f"UPDATE message SET state = 'taken' WHERE {taken}", digest.id)
         return digest
 
 
-async def _messages_for(period: Period) -> list[Message]:
+async def _messages_for(period: Period, states: str) -> list[Message]:
     name = period.recipient.name
     found = await Message.where("recipient = ? AND open = ?", name, True)
     if period.kind == "digest":
-        unseen = "state IN ('digest', 'failed') AND kind IN ('notification', 'suggestion')"
+        unseen = f"state IN ({states}) AND kind IN ('notification', 'suggestion')"
         found += await Message.where(f"recipient = ? AND {unseen}", name)
     return ranked(found)
 

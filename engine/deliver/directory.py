@@ -54,6 +54,10 @@ class Directory:
     def is_admin(self, person: str) -> bool:
         return person == self.owner or self._users[person].role == "admin"
 
+    def manages(self, person: str, holder: str) -> bool:
+        """Members manage what is theirs. Admins also manage what is shared: a room's, or everyone's."""
+        return holder == person or (holder not in self._users and self.is_admin(person))
+
     def is_room(self, name: str) -> bool:
         return name in self._rooms
 
@@ -75,10 +79,10 @@ class Directory:
             for account in await Account.where("person = ?", name):
                 if account.channel in chats and (account.channel, account.address) not in self._declared:
                     chats[account.channel] = chats[account.channel] or account.address
-        hours = self._hours(await profile_of(name))
-        return Recipient(name, {channel: chat for channel, chat in chats.items() if chat}, hours)
+        reached = {channel: chat for channel, chat in chats.items() if chat}
+        return Recipient(name, reached, self._hours(await profile_of(name), list(reached)))
 
-    def _hours(self, profile: Profile) -> Hours:
+    def _hours(self, profile: Profile, channels: list[str]) -> Hours:
         preferences = self.configured.get(profile.name) or Preferences()
         if profile.overrides:
             preferences = preferences.under(Communication.model_validate(profile.overrides))
@@ -89,6 +93,7 @@ class Directory:
             profile.digest_checked_at,
             profile.digest_sent_at,
             profile.weekly_checked_at,
+            gets_no_digest=channels == ["email"] and not preferences.email_digests,
         )
 
     async def identify(self, channel: str, address: str) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tortoise.queryset import QuerySet
 
 from engine.deliver import deliveries
-from engine.deliver.messages import ON_LIST, inbox_of
+from engine.deliver.messages import ON_LIST, give_back, inbox_of
 from engine.store.models import Delivery, Message
 from engine.store.transactions import Tx
 
@@ -21,9 +21,12 @@ class Failure:
 
 async def give_up(message: Message) -> None:
     """No channel is left. The next digest takes it up, or whatever it listed."""
-    await Message.sql(
-        f"UPDATE message SET state = 'failed' WHERE state = 'sending' AND {ON_LIST}", message.id
-    )
+    if message.kind == "summary":
+        await Message.sql(
+            f"UPDATE message SET state = 'failed' WHERE state = 'sending' AND {ON_LIST}", message.id
+        )
+    elif message.kind == "digest":
+        await give_back(message)
     await Message.filter(id=message.id, state="sending").update(state="failed")
 
 

@@ -33,6 +33,11 @@ class Fallbacks:
             return tx.now
         return failing_since + PATIENCE if patient else None
 
+    async def overdue(self, tx: Tx, delivery_id: str) -> None:
+        """The due-work handler."""
+        for delivery in await Delivery.where(f"id = ? AND {UNSENT}", delivery_id):
+            await self.pass_on(tx, delivery, await Message.load(delivery.message_id))
+
     async def pass_on(self, tx: Tx, delivery: Delivery, message: Message) -> None:
         passed_before, delivery.role = delivery.role == "passed", "passed"
         await delivery.put()

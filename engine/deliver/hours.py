@@ -34,6 +34,8 @@ class Hours:
     digest_checked_at: datetime | None = None
     digest_sent_at: datetime | None = None
     weekly_checked_at: datetime | None = None
+    # Only email reaches them, and they have unsubscribed.
+    gets_no_digest: bool = False
 
     @property
     def zone(self) -> tzinfo:

@@ -2,11 +2,10 @@
 
 from datetime import timedelta
 
-from engine.config.communication import CHAT_CHANNELS
 from engine.config.values import URGENCIES
 from engine.deliver import deliveries
-from engine.deliver.messages import Messages, card_of
-from engine.store.models import Delivery, Message
+from engine.deliver.messages import Messages, card_of, editable_copies
+from engine.store.models import Delivery, Listed, Message
 from engine.store.transactions import Tx
 
 # Nobody would notice an edit this far up the chat.
@@ -54,8 +53,11 @@ async def _absorbs(tx: Tx, earlier: Message, new: Message) -> bool:
         return False
     if new.card == earlier.card:
         return True
-    copies = await Delivery.where("message_id = ? AND state != 'cancelled'", earlier.id)
-    return not copies or any(copy.channel in CHAT_CHANNELS for copy in copies)
+    if await editable_copies(earlier):
+        return True
+    mailed = await Delivery.ids("message_id = ? AND reference IS NOT NULL", earlier.id)
+    # Where it is one entry of a list, only its being resolved can go unsaid.
+    return not mailed and (new.resolved or not await Listed.where("message_id = ? LIMIT 1", earlier.id))
 
 
 def _louder(new: Message, earlier: Message) -> bool:

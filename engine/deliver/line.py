@@ -37,7 +37,11 @@ class Line:
         line = await Delivery.where(_IN_LINE, channel, chat, len(tried) + 2)
         if not line:
             return None
-        if len(line) > 1 and (ready or state.failing_since) and await self._storms.calm(tx, state, interval):
+        if (
+            (len(line) > 1 or state.summaries)
+            and (ready or state.failing_since)
+            and await self._storms.calm(tx, state, interval)
+        ):
             line = await Delivery.where(_IN_LINE, channel, chat, len(tried) + 1)
         relief = state.failing_since and await self.fallbacks.relieve(tx, channel, chat, state.failing_since)
         delivery = next((delivery for delivery in line if delivery.id not in tried), None)

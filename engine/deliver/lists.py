@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from engine.deliver.cards import Card, Choice, Item
 from engine.deliver.messages import card_of
+from engine.deliver.plain import unmarked
 from engine.store.models import Listed, Message
 from engine.store.rows import marks
 from engine.text import one_line, visible
@@ -41,6 +42,7 @@ def is_whole(card: Card) -> bool:
         len(card.title) <= LONGEST_TITLE
         and len(card.body) <= LONGEST_BODY
         and len(_fields(card)) <= LONGEST_DETAIL
+        and card.format == "text"
     )
 
 
@@ -56,7 +58,8 @@ def as_item(card: Card, section: str = "", *, opens: str = "", titled: bool = Tr
     elif opens and (card.choices or card.items or not is_whole(card)):
         choices.append(Choice(id=f"open:{opens}", label="Open"))
     title = one_line(card.title, LONGEST_TITLE)
-    parts = (one_line(card.body, LONGEST_BODY), one_line(_fields(card), LONGEST_DETAIL))
+    body = unmarked(card.body[: LONGEST_BODY * 8]) if card.format == "markdown" else card.body
+    parts = (one_line(body, LONGEST_BODY), one_line(_fields(card), LONGEST_DETAIL))
     lines = [line for line in (title if titled else "", *parts) if line] or [title]
     detail = "\n".join([*lines[1:], one_line(card.status, LONGEST_BODY)]).strip()
     return Item(section=section, text=lines[0], detail=detail, choices=tuple(choices), key=card.key)

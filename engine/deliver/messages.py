@@ -16,7 +16,6 @@ Observer = Callable[[Tx, Message], Awaitable[None]]
 
 # Kinds of due work. The subject of one is a recipient, and of the other a list.
 REROUTE, REDRAW = "reroute", "redraw"
-LISTS = ("digest", "weekly", "summary")
 ON_LIST = "id IN (SELECT message_id FROM listed WHERE list_id = ?)"
 
 _STATES: dict[Route, State] = {"now": "sending", "held": "held", "digest": "digest", "stored": "stored"}
@@ -31,8 +30,14 @@ def card_of(message: Message) -> Card:
     return Card.model_validate(message.card)
 
 
+def subject_of(message: Message) -> str:
+    """The request that a message is about, or else the message itself."""
+    return message.key if message.key and message.key.startswith("req_") else message.id
+
+
 def route_of(message: Message) -> Route:
-    return message.state if message.state in ("held", "digest", "stored") else "now"
+    state = "digest" if message.state == "taken" else message.state
+    return state if state in ("held", "digest", "stored") else "now"
 
 
 def draft(
@@ -61,6 +66,7 @@ def draft(
         key=card.key or None,
         card=card.model_dump(exclude_defaults=True),
         open=kind == "approval",
+        watched=kind == "approval",
         state="sending",
         deliver_at=tx.now,
     )
@@ -69,7 +75,7 @@ def draft(
 class Messages:
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
-        # Called when a message that waits for an answer reaches its recipient.
+        # Called when a `watched` message reaches its recipient.
         self.on_delivered: list[Observer] = []
 
     async def post(self, tx: Tx, message: Message) -> Message:
@@ -107,15 +113,15 @@ class Messages:
             return
         message.state, message.delivered_at = "delivered", tx.now
         await message.put()
-        if message.open:
+        if message.watched:
             await self._observe(tx, message)
-        if message.kind in LISTS:
+        if message.kind in ("digest", "summary"):
             await self.carried(tx, message, channel)
 
     async def carried(self, tx: Tx, carrier: Message, channel: str) -> None:
         """A list has arrived, and with it whatever it lists that had not."""
-        unseen = f"state IN ('sending', 'failed') AND {ON_LIST}"
-        for message in await Message.where(f"open AND {unseen}", carrier.id):
+        unseen = f"state IN ('digest', 'taken', 'sending', 'failed') AND {ON_LIST}"
+        for message in await Message.where(f"watched AND {unseen}", carrier.id):
             await self._observe(tx, message)
         for message_id in await Message.ids(unseen, carrier.id):
             tx.journal("message.delivered", message_id, channel=channel, within=carrier.kind)
@@ -125,9 +131,9 @@ class Messages:
             f" AND message_id IN ({spares})",
             carrier.id,
         )
-        await Message.sql(
-            f"UPDATE message SET state = 'delivered', delivered_at = ? WHERE {unseen}", tx.now, carrier.id
-        )
+        # The list made the sound, so the inbox makes none for each of them.
+        arrived = "state = 'delivered', delivered_at = ?, silent = ?"
+        await Message.sql(f"UPDATE message SET {arrived} WHERE {unseen}", tx.now, True, carrier.id)
 
     async def _observe(self, tx: Tx, message: Message) -> None:
         for observer in self.on_delivered:
@@ -147,6 +153,9 @@ class Messages:
         await message.put()
         tx.signal(inbox_of(message.recipient))
         for delivery in await editable_copies(message):
+            if lazily and delivery.state == "sent":
+                # A further part would be a new message, and might make a sound in the night.
+                delivery.max_parts = len(delivery.shown)
             await deliveries.requeue(tx, delivery, deliveries.IDLE if lazily else deliveries.AWAITED)
         for place in await Listed.where("message_id = ?", message.id):
             tx.schedule(REDRAW, place.list_id)
@@ -154,11 +163,18 @@ class Messages:
     async def drop(self, tx: Tx, message: Message, reason: str) -> None:
         """Send no more copies. The message stays in the inbox."""
         await deliveries.cancel_unsent(message)
-        if message.state in ("held", "digest", "sending", "failed"):
+        if message.state in ("held", "digest", "taken", "sending", "failed"):
             message.state = "delivered" if message.delivered_at else "dropped"
             await message.put()
             if not message.delivered_at:
                 tx.journal("message.dropped", message.id, reason=reason)
+        if message.kind == "digest":
+            await give_back(message)
+
+
+async def give_back(digest: Message) -> None:
+    """What a digest took, and did not deliver, waits for the next."""
+    await Message.sql(f"UPDATE message SET state = 'digest' WHERE state = 'taken' AND {ON_LIST}", digest.id)
 
 
 async def editable_copies(message: Message) -> list[Delivery]:

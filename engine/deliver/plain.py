@@ -7,6 +7,16 @@ from engine.deliver.cards import Card
 from engine.text import visible
 
 
+def unmarked(markdown: str) -> str:
+    """The words of some Markdown, on one line."""
+    from markdown_it import MarkdownIt
+
+    blocks = MarkdownIt().disable(["html_block", "html_inline"]).parse(markdown)
+    return " ".join(
+        "".join(t.content or " " * t.type.endswith("break") for t in b.children or [b]) for b in blocks
+    )
+
+
 def as_text(card: Card) -> str:
     fields = "\n".join(f"{field.name}: {indent(field.value, '    ').lstrip()}" for field in card.fields)
     sections = [

@@ -3,7 +3,7 @@
 from engine.deliver import lists
 from engine.deliver.cards import Card
 from engine.deliver.messages import ON_LIST, Messages, card_of
-from engine.deliver.summaries import approvals_page, is_of_approvals, summary_card
+from engine.deliver.summaries import APPROVALS_A_PAGE, approvals_page, is_of_approvals, summary_card
 from engine.store.models import Message
 from engine.store.rows import marks
 from engine.store.transactions import Tx
@@ -29,7 +29,7 @@ async def _cards(carrier: Message) -> list[Card]:
     card = card_of(carrier)
     if carrier.kind != "summary":
         return [await _with_fresh_items(carrier, card)]
-    if not is_of_approvals(carrier):
+    if not is_of_approvals(carrier) or len(card.items) > APPROVALS_A_PAGE:
         return [await summary_card(carrier, len(card.items))]
     pages = await Message.sql(
         "SELECT DISTINCT key FROM message WHERE key > ? AND key < ?", f"{carrier.id}:", f"{carrier.id};"

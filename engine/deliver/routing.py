@@ -38,6 +38,8 @@ def route(message: Message, hours: Hours, now: datetime) -> Routing:
 def _can_wait(message: Message, hours: Hours, now: datetime) -> str | None:
     if message.kind == "suggestion":
         return "Suggestions wait for the digest."
+    if hours.gets_no_digest and (message.kind, message.urgency) != ("notification", "low"):
+        return None
     if message.urgency == "low" and message.kind in ("approval", "notification"):
         return "What is of low urgency waits for the digest."
     ordinary = (message.kind, message.urgency) == ("notification", "medium")

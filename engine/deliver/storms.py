@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from engine.config.communication import CHAT_CHANNELS
 from engine.deliver import deliveries, lists
 from engine.deliver.cards import Card
 from engine.deliver.deliveries import UNSENT
@@ -15,7 +16,7 @@ MANY = 6
 # A backlog is a storm once it has many messages and would take this long to send. Reports merge sooner.
 STORM, STORM_OF_REPORTS = timedelta(seconds=5), timedelta(seconds=1)
 # While a storm lasts, one summary grows for this long before another is sent.
-GROWS_FOR = timedelta(minutes=1)
+GROWS_FOR = {"low": timedelta(minutes=1), "medium": timedelta(minutes=1), "high": timedelta(seconds=10)}
 # A chat this fast has no backlog worth counting at every send.
 _UNPACED = timedelta(milliseconds=5)
 
@@ -40,26 +41,29 @@ class Storms:
         )
         backlog, merged = sum(number for _, _, number in groups), False
         for topic, role, number in groups:
-            if not topic or number < 2:
-                continue
             summary = await self._growing(tx, state, f"{role} {topic}")
-            if summary or _is_storm(topic, number, backlog, interval):
+            if summary or (topic and number > 1 and _is_storm(topic, number, backlog, interval)):
                 state.summaries = {
                     **state.summaries,
                     f"{role} {topic}": await self._merge(tx, state, topic, role, summary),
                 }
                 merged = True
-        await state.put()
+        if merged or not state.is_new:
+            await state.put()
         return merged
 
     async def _growing(self, tx: Tx, state: Chat, name: str) -> Message | None:
         """The summary that more may join. What must make a sound joins only one that has yet to be sent."""
-        summary = await Message.find(state.summaries[name]) if name in state.summaries else None
-        if summary and summary.state == "sending":
-            return summary
-        may_be_silent = summary and summary.urgency != "critical" and not is_of_approvals(summary)
-        if summary and may_be_silent and summary.delivered_at and tx.now < summary.delivered_at + GROWS_FOR:
-            return summary
+        if name not in state.summaries:
+            return None
+        summary = await Message.find(state.summaries[name])
+        copies = await Delivery.where("message_id = ?", state.summaries[name])
+        if summary and len(copies) == 1 and copies[0].state in ("waiting", "sent"):
+            if not summary.delivered_at:
+                return summary
+            editable = copies[0].channel in CHAT_CHANNELS and not is_of_approvals(summary)
+            if editable and tx.now < summary.delivered_at + GROWS_FOR.get(summary.urgency, timedelta(0)):
+                return summary
         state.summaries = {other: id_ for other, id_ in state.summaries.items() if other != name}
         return None
 

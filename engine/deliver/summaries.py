@@ -8,10 +8,10 @@ from engine.store.models import Message
 from engine.text import count, listing
 
 APPROVALS_A_PAGE = 10
-# Each sender in turn, so that a flood from one does not hide the only message from another.
+# Each sender's latest in turn, so that a flood from one does not hide the only message from another.
 _A_FAIR_SAMPLE = f"""
     id IN (SELECT id FROM (
-        SELECT id, row_number() OVER (PARTITION BY sender ORDER BY id) AS turn FROM message WHERE {ON_LIST}
+        SELECT id, row_number() OVER (PARTITION BY sender ORDER BY id DESC) AS turn FROM message WHERE {ON_LIST}
     ) AS turns ORDER BY turn, id LIMIT ?) ORDER BY id
 """
 
@@ -27,7 +27,7 @@ def is_of_approvals(summary: Message) -> bool:
 
 async def summary_card(summary: Message, most: int) -> Card:
     if is_of_approvals(summary):
-        return await approvals_page(summary, 0)
+        return await approvals_page(summary, 0, most)
     senders = await Message.sql(
         f"SELECT sender, count(*) FROM message WHERE {ON_LIST} GROUP BY sender ORDER BY 2 DESC, 1", summary.id
     )
@@ -52,8 +52,8 @@ def page_key(summary: Message, page: int) -> str:
     return f"{summary.id}:{page}"
 
 
-async def on_page(summary: Message, page: int) -> dict[int, Message]:
-    return await lists.members(summary.id, page * APPROVALS_A_PAGE, APPROVALS_A_PAGE)
+async def on_page(summary: Message, page: int, size: int = APPROVALS_A_PAGE) -> dict[int, Message]:
+    return await lists.members(summary.id, page * size, size)
 
 
 def covered(message: Message) -> bool:
@@ -62,14 +62,14 @@ def covered(message: Message) -> bool:
     return message.open and card.routine and lists.fits(card) and lists.is_whole(card)
 
 
-async def approvals_page(summary: Message, page: int) -> Card:
+async def approvals_page(summary: Message, page: int, size: int = APPROVALS_A_PAGE) -> Card:
     """An answered request keeps its place, so that no other moves under a finger."""
-    shown, total = await on_page(summary, page), await lists.size(summary.id)
+    shown, total = await on_page(summary, page, size), await lists.size(summary.id)
     waiting = sum(message.open for message in shown.values())
     places = [place for place, message in shown.items() if covered(message)]
-    first, last = page * APPROVALS_A_PAGE + 1, min(total, (page + 1) * APPROVALS_A_PAGE)
+    pages = -(-total // size)
     choices, notes = [], []
-    if len(places) > 1:
+    if len(places) > 1 and size == APPROVALS_A_PAGE:
         # The button names the very places that it covers.
         which = "".join(map(str, places))
         choices.append(
@@ -81,9 +81,9 @@ async def approvals_page(summary: Message, page: int) -> Card:
             notes.append(
                 f"Approve all leaves out number {listing(left_out)}. Review each of those by itself."
             )
-    if last < total:
+    if page + 1 < pages:
         choices.append(
-            Choice(id=f"asks:{summary.id}:{page + 1}", label=f"Next {min(total - last, APPROVALS_A_PAGE)}")
+            Choice(id=f"asks:{summary.id}:{page + 1}", label=f"Next {min(total - (page + 1) * size, size)}")
         )
     cards = [card_of(message) for message in shown.values()]
     return Card(
@@ -91,7 +91,7 @@ async def approvals_page(summary: Message, page: int) -> Card:
         title=count(total, "request") + "".join(f": {card.title}" for card in cards[:1]),
         items=tuple(lists.as_item(card, titled=False) for card in cards),
         notes=tuple(notes),
-        status=f"{first} to {last} of {total:,}" if total > APPROVALS_A_PAGE else "",
+        status=f"Page {page + 1} of {pages:,}" if pages > 1 else "",
         choices=tuple(choices),
         tone="closed" if not waiting else "urgent" if summary.urgency == "critical" else "asking",
     )

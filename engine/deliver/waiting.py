@@ -41,7 +41,9 @@ class Waiting:
             await self._messages.post(tx, message)
         if len(moved) >= MANY:
             for channel, chat in recipient.chats.items():
-                await self._storms.calm(tx, await chat_state(tx, channel, chat))
+                # A summary may be in flight just now, so none is added to.
+                (state := await chat_state(tx, channel, chat)).summaries = {}
+                await self._storms.calm(tx, state)
         return min((m.deliver_at for m in waiting if m.state == "held" and m.deliver_at), default=None)
 
     async def _misdirected(self, recipient: Recipient) -> list[Message]:
@@ -79,6 +81,8 @@ class Waiting:
         if not hours.is_quiet(tx.now) or route(message, hours, tx.now).route == "now":
             return False
         await deliveries.cancel_unsent(message)
-        if message.state != "delivered":
+        if message.kind == "digest":
+            await self._messages.drop(tx, message, "Quiet hours began, so the next digest takes its place.")
+        elif message.state != "delivered" or message.open:
             await self._messages.post(tx, message)
         return True

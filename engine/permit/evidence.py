@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from engine.permit.scopes import Answer
+from engine.permit.scopes import Answer, Scope
 from engine.store.fields import new_id
 from engine.store.models import Evidence
 from engine.store.rows import Row, marks
@@ -12,9 +12,11 @@ from engine.store.transactions import Tx
 M = TypeVar("M", bound=Row)
 T = TypeVar("T")
 
-APPROVALS_CONSIDERED = 300
+# Of approvals, and of rejections.
+CONSIDERED = 300
 MOST_VALUES = 500
 OF_TRUST = "holder = ? AND requester = ? AND action = ?"
+_STANDING = f"{OF_TRUST} AND approved = ? AND standing = ?"
 
 
 def teaches(params: dict[str, Any]) -> bool:
@@ -58,7 +60,9 @@ class Parsed(Generic[M, T]):
 
 class Record:
     def __init__(self) -> None:
-        self._answers = Parsed(Evidence, lambda row: Answer(row.params, row.approved, row.at, row.undone))
+        self._answers = Parsed(
+            Evidence, lambda row: Answer(row.params, row.approved, row.at, row.undone, row.declined)
+        )
 
     async def add(
         self,
@@ -69,6 +73,7 @@ class Record:
         *,
         approved: bool,
         undone: bool = False,
+        declined: bool = False,
     ) -> None:
         if not teaches(params):
             return
@@ -78,14 +83,37 @@ class Record:
             params=params,
             approved=approved,
             undone=undone,
+            declined=declined,
             request_id=request_id,
             **trust._asdict(),
         ).put()
 
     async def answers(self, trust: Trust) -> list[Answer]:
-        """The latest approvals and every rejection, oldest first."""
-        approvals = await Evidence.ids(
-            f"{OF_TRUST} AND approved = ? ORDER BY id DESC LIMIT ?", *trust, True, APPROVALS_CONSIDERED
+        """The latest approvals and rejections, oldest first."""
+        ids = [
+            *await _latest(trust, approved=True),
+            *await _latest(trust, approved=False),
+            *await _latest(trust, approved=False, standing="recalled"),
+        ]
+        return await self._answers.get(sorted(ids))
+
+    async def recall(self, trust: Trust, scope: Scope) -> bool:
+        """Bring back the rejections in this scope that were too old to be considered. Says whether there were any."""
+        if len(latest := await _latest(trust, approved=False)) < CONSIDERED:
+            return False
+        older = await Evidence.where(f"{_STANDING} AND id < ?", *trust, False, "counts", latest[-1])
+        found = [row for row in older if scope.covers(row.params)]
+        for row in found:
+            row.standing = "recalled"
+            await row.put()
+        return bool(found)
+
+    async def spend(self, trust: Trust) -> None:
+        """Trust that was taken back has to be earned afresh."""
+        await Evidence.sql(
+            f"UPDATE evidence SET standing = 'spent' WHERE {_STANDING}", *trust, True, "counts"
         )
-        rejections = await Evidence.ids(f"{OF_TRUST} AND approved = ?", *trust, False)
-        return await self._answers.get(sorted([*approvals, *rejections]))
+
+
+async def _latest(trust: Trust, *, approved: bool, standing: str = "counts") -> list[str]:
+    return await Evidence.ids(f"{_STANDING} ORDER BY id DESC LIMIT ?", *trust, approved, standing, CONSIDERED)

@@ -1,104 +1,82 @@
 """The one gate that every request passes."""
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
-
-from pydantic import BaseModel
+from dataclasses import dataclass, replace
 
 from engine.config.settings import Settings
-from engine.permit.evidence import Record, Trust, teaches
-from engine.permit.grants import CAP_GROWTH, Grants, uses_today
-from engine.permit.scopes import Assessment, Scope, assess
-from engine.permit.verdicts import Finding, Proposal, Verdict, decide
+from engine.permit import guardrails
+from engine.permit.core import NEW_DESTINATION, has_new_destination
+from engine.permit.evidence import Record, Trust
+from engine.permit.findings import Finding, Proposal
+from engine.permit.grants import Grants, uses_today
+from engine.permit.guardrails import Guardrails
+from engine.permit.offers import Offer, Offers, higher_cap
+from engine.permit.scopes import chain_parts
+from engine.permit.verdicts import UNKNOWN, Verdict, decide, strictest
 from engine.store.models import Grant
 from engine.store.transactions import Tx
-
-
-class Offer(BaseModel):
-    """What Always would do, fixed when the card is made so that the tap grants exactly what was shown."""
-
-    text: str
-    scope: dict[str, Any]
-    record: str = ""
-    # Set when the offer is to raise this grant's daily cap.
-    grant_id: str | None = None
-    daily_cap: int = 0
 
 
 @dataclass(frozen=True)
 class Ruling:
     verdict: Verdict
-    grant: Grant | None = None
+    grants: tuple[Grant, ...] = ()
     offer: Offer | None = None
 
 
 class Gate:
-    def __init__(self, settings: Settings, record: Record, grants: Grants) -> None:
+    def __init__(
+        self, settings: Settings, record: Record, grants: Grants, offers: Offers, stored: Guardrails
+    ) -> None:
         self._settings, self._record, self._grants = settings, record, grants
+        self._offers, self._guardrails = offers, stored
 
-    async def review(self, tx: Tx, proposal: Proposal) -> Verdict:
-        """What ceilings and rules say now, with no regard to grants."""
-        return decide(self._settings, proposal)
+    async def review(self, tx: Tx, proposal: Proposal, earned: Finding = UNKNOWN) -> Verdict:
+        """What ceilings and rules say now. It changes nothing."""
+        ceilings = list(guardrails.findings(self._settings, await self._guardrails.live(tx), proposal))
+        verdict = decide(self._settings, proposal, ceilings, earned)
+        if await self._mails_a_stranger(proposal, verdict):
+            return decide(self._settings, proposal, [*ceilings, NEW_DESTINATION], earned)
+        return verdict
+
+    async def _mails_a_stranger(self, proposal: Proposal, verdict: Verdict) -> bool:
+        """A rule that never looks at params has not chosen the addresses in them."""
+        action = self._settings.actions.get(proposal.action)
+        if not (action and action.email and verdict.allows_any_params):
+            return False
+        answers = await self._record.answers(Trust(verdict.holder, proposal.requester, proposal.action))
+        return has_new_destination(self._settings, action.email, proposal, answers)
 
     async def judge(self, tx: Tx, proposal: Proposal) -> Ruling:
-        """Decide a new request, and count it against the grant that lets it through."""
+        """Decide a new request, and count it against the grants that let it through."""
         verdict = await self.review(tx, proposal)
         if not verdict.learnable:
             return Ruling(verdict)
+        grants = await self.covering(tx, proposal, verdict)
+        if not grants:
+            trust = Trust(verdict.holder, proposal.requester, proposal.action)
+            offer = None if self._offers.automatic else await self._offers.earned(tx, trust, proposal.params)
+            return Ruling(verdict, offer=offer)
+        for grant in grants:
+            if uses_today(grant, tx.now) >= grant.daily_cap:
+                reason = f"Its permission has been used {grant.daily_cap} times in a day, which is its cap."
+                capped = await self.review(tx, proposal, Finding("needs_approval", grant.id, reason))
+                return Ruling(capped, offer=higher_cap(grant))
+        for grant in grants:
+            await self._grants.use(tx, grant)
+        earned = strictest(
+            Finding(g.level, g.id, f"{g.granted_by} gave permission for this.") for g in grants
+        )
+        return Ruling(await self.review(tx, proposal, earned), grants)
+
+    async def covering(self, tx: Tx, proposal: Proposal, verdict: Verdict) -> tuple[Grant, ...]:
+        """The grant that covers it or, for a chain of commands, one for each part that could run alone."""
         trust = Trust(verdict.holder, proposal.requester, proposal.action)
-        grant = await self._grants.covering(trust, verdict.approvers, proposal.params, tx.now)
-        if not grant:
-            return Ruling(verdict, offer=await self._offer(tx, trust, proposal.params))
-        if uses_today(grant, tx.now) >= grant.daily_cap:
-            reason = f"Its permission has been used {grant.daily_cap} times in a day, which is its cap."
-            capped = Finding("needs_approval", grant.id, reason)
-            return Ruling(decide(self._settings, proposal, earned=capped), offer=_higher_cap(grant))
-        await self._grants.use(tx, grant)
-        earned = Finding(grant.level, grant.id, f"{grant.granted_by} gave permission for this.")
-        return Ruling(decide(self._settings, proposal, earned=earned), grant=grant)
-
-    async def assess(self, tx: Tx, trust: Trust, params: dict[str, Any]) -> Assessment | None:
-        action = self._settings.actions.get(trust.action)
-        return assess(
-            params,
-            await self._record.answers(trust),
-            declared=action.scope if action else {},
-            thresholds=self._settings.permission_thresholds,
-            now=tx.now,
-        )
-
-    async def _offer(self, tx: Tx, trust: Trust, params: dict[str, Any]) -> Offer | None:
-        found = await self.assess(tx, trust, params) if teaches(params) else None
-        if not found or not found.ready:
-            return None
-        text = (
-            f"Always lets {trust.requester} run {trust.action} without asking, for: {found.scope.describe()}. "
-            f"That {found.record()}."
-        )
-        return Offer(text=text, scope=found.scope.model_dump(mode="json"), record=found.record())
-
-    async def still_holds(
-        self, tx: Tx, trust: Trust, offer: Offer, params: dict[str, Any], made_at: datetime
-    ) -> bool:
-        """Whether the answers given since an offer was made leave it standing."""
-        if offer.grant_id:
-            return (await Grant.load(offer.grant_id)).ends_at > tx.now
-        scope = Scope.model_validate(offer.scope)
-        refused = (a for a in await self._record.answers(trust) if not a.approved and a.at > made_at)
-        return bool(await self._offer(tx, trust, params)) and not any(scope.covers(a.params) for a in refused)
-
-    async def accept(self, tx: Tx, trust: Trust, offer: Offer, *, by: str) -> Grant:
-        if not offer.grant_id:
-            return await self._grants.make(
-                tx, trust, Scope.model_validate(offer.scope), by=by, record=offer.record
-            )
-        grant = await Grant.load(offer.grant_id)
-        await self._grants.raise_cap(tx, grant, offer.daily_cap, by=by)
-        return grant
-
-
-def _higher_cap(grant: Grant) -> Offer:
-    cap = grant.daily_cap * CAP_GROWTH
-    text = f"Always raises the cap to {cap:,} a day, for: {Scope.model_validate(grant.scope).describe()}."
-    return Offer(text=text, scope=grant.scope, grant_id=grant.id, daily_cap=cap)
+        if grant := await self._grants.covering(trust, verdict.approvers, proposal.params, tx.now):
+            return (grant,)
+        found = {}
+        for params in chain_parts(proposal.params):
+            grant = await self._grants.covering(trust, verdict.approvers, params, tx.now)
+            if not grant or not (await self.review(tx, replace(proposal, params=params))).learnable:
+                return ()
+            found[grant.id] = grant
+        return tuple(found.values())

@@ -1,15 +1,16 @@
-"""Earned permissions: making them, finding the one that covers a request, and counting its uses."""
+"""Earned permissions: making them, finding the one that covers a request, counting its uses, and ending it."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from engine.permit.evidence import OF_TRUST, Parsed, Trust
+from engine.config.permissions import Level
+from engine.permit.evidence import OF_TRUST, Parsed, Record, Trust
 from engine.permit.scopes import Scope, first_covering
 from engine.store.fields import new_id
 from engine.store.models import Grant
 from engine.store.rows import marks
-from engine.store.transactions import Tx
+from engine.store.transactions import FIRST, Tx
 
 FIRST_CAP = 50
 CAP_GROWTH = 10
@@ -21,9 +22,17 @@ def uses_today(grant: Grant, now: datetime) -> int:
     return grant.uses_today if grant.day_began_at and now < grant.day_began_at + DAY else 0
 
 
+def scope_of(grant: Grant) -> Scope:
+    return Scope.model_validate(grant.scope)
+
+
+def _trust_of(grant: Grant) -> Trust:
+    return Trust(grant.holder, grant.requester, grant.action)
+
+
 class Grants:
-    def __init__(self) -> None:
-        self._scopes = Parsed(Grant, lambda grant: Scope.model_validate(grant.scope))
+    def __init__(self, record: Record) -> None:
+        self._record, self._scopes = record, Parsed(Grant, scope_of)
 
     async def covering(
         self, trust: Trust, approvers: Sequence[str], params: dict[str, Any], now: datetime
@@ -37,8 +46,10 @@ class Grants:
         index = first_covering(await self._scopes.get(ids), params)
         return None if index is None else await Grant.load(ids[index])
 
-    async def make(self, tx: Tx, trust: Trust, scope: Scope, *, by: str, record: str) -> Grant:
-        grant = await Grant.create(
+    async def make(
+        self, tx: Tx, trust: Trust, scope: Scope, *, by: str, record: str, until: datetime | None = None
+    ) -> Grant:
+        grant = await Grant(
             id=new_id("grt"),
             created_at=tx.now,
             scope=scope.model_dump(mode="json"),
@@ -46,9 +57,10 @@ class Grants:
             granted_by=by,
             record=record,
             daily_cap=FIRST_CAP,
-            ends_at=tx.now + LAPSE,
+            until=until,
+            ends_at=min(tx.now + LAPSE, until or tx.now + LAPSE),
             **trust._asdict(),
-        )
+        ).put()
         tx.journal("grant.made", grant.id, by, **trust._asdict())
         return grant
 
@@ -63,3 +75,23 @@ class Grants:
         grant.daily_cap = max(cap, grant.daily_cap)
         await grant.put()
         tx.journal("grant.cap_raised", grant.id, by, daily_cap=grant.daily_cap)
+
+    async def set_level(self, tx: Tx, grant: Grant, level: Level, *, by: str) -> None:
+        grant.level = level
+        await grant.put()
+        tx.journal("grant.level_set", grant.id, by, level=level)
+
+    async def revoke(self, tx: Tx, grant: Grant, *, by: str) -> None:
+        if not grant.revoked_at:
+            # Long past, so that a clock which jumps back cannot revive it.
+            grant.ends_at, grant.revoked_at = FIRST, tx.now
+            await grant.put()
+            await self._record.spend(_trust_of(grant))
+            tx.journal("grant.revoked", grant.id, by)
+
+    async def revoke_covering(self, tx: Tx, trust: Trust, params: dict[str, Any], *, by: str) -> None:
+        """Grants overlap, and taking one back must not leave another to do the same."""
+        ids = await Grant.ids(f"{OF_TRUST} AND ends_at > ?", *trust, tx.now)
+        for grant_id, scope in zip(ids, await self._scopes.get(ids), strict=True):
+            if scope.covers(params):
+                await self.revoke(tx, await Grant.load(grant_id), by=by)

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
 
 from engine.config.actions import Action
-from engine.config.conditions import Condition, Unevaluable
-from engine.config.permissions import Approval, Level
+from engine.config.permissions import Approval, Level, Rule
 from engine.config.settings import Settings
+from engine.permit.core import SELF_CHANGE, Content, categories
+from engine.permit.findings import Finding, Proposal, provided
 
-UNCHECKED = "That could not be checked"
 _STRICTNESS = {"autonomous": 0, "notify": 1, "needs_approval": 2, "forbidden": 3}
 _RULE_SAYS = {
     "autonomous": "allows it",
@@ -20,26 +19,7 @@ _RULE_SAYS = {
 }
 
 
-@dataclass(frozen=True)
-class Proposal:
-    action: str
-    params: dict[str, Any]
-    requester: str
-    addressee: str
-
-
-@dataclass(frozen=True)
-class Finding:
-    """What one ceiling, rule or grant says. The reason holds no param values, so it can be journalled."""
-
-    level: Level
-    source: str
-    reason: str
-    approval: Approval | None = None
-    # Its condition could not be evaluated.
-    doubtful: bool = False
-
-
+_UNDECLARED = Action()
 UNKNOWN = Finding("needs_approval", "default", "No rule or permission covers this yet.")
 
 
@@ -54,6 +34,8 @@ class Verdict:
     high_risk: bool
     # Nothing in the config decides it, so grants apply and answers may earn one.
     learnable: bool
+    # It may run unasked by rules that have no condition.
+    allows_any_params: bool
     # The rule or action that says who decides, as it was written.
     approval: Approval
 
@@ -62,27 +44,51 @@ def decide(
     settings: Settings, proposal: Proposal, ceilings: Iterable[Finding] = (), earned: Finding = UNKNOWN
 ) -> Verdict:
     """Ceilings only tighten. Rules come next, and what was `earned` counts only where no rule matched."""
-    action = settings.actions.get(proposal.action) or Action()
+    action = settings.actions.get(proposal.action, _UNDECLARED)
     rules = list(_rules(settings, proposal))
     approval = _who_decides(settings, proposal, action, rules)
-    high_risk = action.risk == "high"
-    limits = [*ceilings, *_constraints(settings, proposal)]
+    approvers = approval.approvers or _addressed(settings, proposal)
+    content = Content(settings, proposal, action)
+    high_risk = content.is_high_risk()
+    limits = [ceiling for ceiling in ceilings if ceiling.holder in ("", proposal.addressee, *approvers)]
+    limits += [*_constraints(settings, proposal), *_required(settings, proposal.action, action, approvers)]
+    if content.changes_leeway():
+        limits.insert(0, SELF_CHANGE)
     if high_risk:
-        limits.append(Finding("needs_approval", "risk", "This is high risk, so it is always asked."))
+        why = "is high risk" if action.risk else "looks destructive"
+        limits.append(Finding("needs_approval", "core no_harm", f"This {why}, so it is always asked."))
     if approval.quorum > 1:
         limits.append(Finding("needs_approval", "quorum", f"It needs {approval.quorum} approvals."))
-    winner = _strictest_first([*limits, *(rules or [earned])])[0]
+    winner = strictest([*limits, *(rules or [earned])])
     return Verdict(
         level=winner.level,
         source=winner.source,
         reason=winner.reason,
-        approvers=approval.approvers or _addressed(settings, proposal),
+        approvers=approvers,
         quorum=approval.quorum,
         holder=approval.approvers[0] if approval.approvers else proposal.addressee,
         high_risk=high_risk,
         learnable=not rules and all(limit.level == "notify" for limit in limits),
+        allows_any_params=bool(rules)
+        and winner.level in ("autonomous", "notify")
+        and not any(_has_condition(rule) for rule in rules),
         approval=approval,
     )
+
+
+def never_granted(settings: Settings, proposal: Proposal, verdict: Verdict) -> str | None:
+    """Why no grant for this action could ever apply, whatever its scope."""
+    rules = [rule for rule in _rules(settings, proposal) if not _has_condition(rule)]
+    if verdict.high_risk:
+        return "It is high risk, so it is always asked."
+    if verdict.quorum > 1 and not any(rule.doubtful for rule in _rules(settings, proposal)):
+        return f"It needs {verdict.quorum} approvals."
+    fixed = verdict.source in ("category", SELF_CHANGE.source)
+    return verdict.reason if fixed else strictest(rules).reason if rules else None
+
+
+def _has_condition(finding: Finding) -> bool:
+    return isinstance(finding.approval, Rule) and finding.approval.when is not None
 
 
 def _addressed(settings: Settings, proposal: Proposal) -> tuple[str, ...]:
@@ -111,6 +117,10 @@ def _who_decides(settings: Settings, proposal: Proposal, action: Action, rules: 
     )
 
 
+def strictest(findings: Iterable[Finding]) -> Finding:
+    return _strictest_first(findings)[0]
+
+
 def _strictest_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: -_STRICTNESS[finding.level])
 
@@ -129,13 +139,10 @@ def _rules(settings: Settings, proposal: Proposal) -> Iterator[Finding]:
             yield from provided(rule.when, proposal, Finding(rule.level, f"rule {index + 1}", reason, rule))
 
 
-def provided(condition: Condition | None, proposal: Proposal, finding: Finding) -> Iterator[Finding]:
-    """The finding, if its condition holds. A condition that cannot be evaluated never allows."""
-    values = {"action": proposal.action, "params": proposal.params, "requester": proposal.requester}
-    try:
-        if condition is None or condition.holds(values):
-            yield finding
-    except Unevaluable as cause:
-        level: Level = "forbidden" if finding.level == "forbidden" else "needs_approval"
-        reason = f"{finding.reason.rstrip('.')}. {UNCHECKED}, as {cause}."
-        yield Finding(level, finding.source, reason, finding.approval, doubtful=True)
+def _required(settings: Settings, name: str, action: Action, approvers: Iterable[str]) -> Iterator[Finding]:
+    own = (users.approval_required_for for person in approvers if (users := settings.users.get(person)))
+    if wanted := set(settings.permissions.approval_required_for).union(*own):
+        for category in sorted(wanted & categories(name, action)):
+            yield Finding(
+                "needs_approval", "category", f"Approval is required for {category.replace('_', ' ')}."
+            )

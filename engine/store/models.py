@@ -14,7 +14,8 @@ Status = Literal["pending", "approved", "rejected", "forbidden", "expired", "wit
 Outcome = Literal["queued", "running", "accepted", "succeeded", "failed", "unknown"]
 Kind = Literal["approval", "notification", "suggestion", "insight", "digest", "weekly", "summary", "reply"]
 Role = Literal["first", "fallback", "passed"]
-State = Literal["stored", "held", "digest", "sending", "delivered", "dropped", "failed"]
+# `digest` waits for the next one, and `taken` is in one that has not arrived yet.
+State = Literal["stored", "held", "digest", "taken", "sending", "delivered", "dropped", "failed"]
 
 
 class Request(Row):
@@ -42,7 +43,8 @@ class Request(Row):
     quorum = fields.IntField(default=1)
     high_risk = fields.BooleanField(default=False)
     offer: Json[dict[str, Any] | None] = Json(null=True)
-    grant_id: Text[str | None] = Text(null=True)
+    # The grants that let it through, or the one that answering it made.
+    grant_ids: Json[list[str]] = Json(default=list)
 
     status: Text[Status] = Text()
     told: Json[list[str]] = Json(default=list)
@@ -50,6 +52,7 @@ class Request(Row):
     expires_at: Time[datetime | None] = Time(null=True)
     # How often it has been chased: first with a reminder, then by asking one more person each time.
     chased = fields.IntField(default=0)
+    chased_at: Time[datetime | None] = Time(null=True)
     confirming: Json[list[str]] = Json(default=list)
     approvals: Json[list[str]] = Json(default=list)
     settled_at: Time[datetime | None] = Time(null=True)
@@ -69,6 +72,15 @@ class Request(Row):
     # An attempt may have taken effect, and no reply since has said either way.
     in_doubt = fields.BooleanField(default=False)
 
+    # For one that runs unasked: the seconds that it waits after its report arrives, and whether it has an undo.
+    delay = fields.FloatField(default=0)
+    reversible = fields.BooleanField(default=False)
+    objection: Text[Literal["ask", "never"] | None] = Text(null=True)
+    undo_id: Text[str | None] = Text(null=True)
+    undo_status: Text[str] = Text(default="")
+    # Set on the request that undoes another.
+    undoes: Text[str | None] = Text(null=True)
+
     class Meta:
         indexes = (("status", "id"), ("holder", "settled_at"))
 
@@ -84,10 +96,14 @@ class Evidence(Row):
     params: Json[dict[str, Any]] = Json()
     approved = fields.BooleanField()
     undone = fields.BooleanField(default=False)
+    # The person approved, and turned Always down.
+    declined = fields.BooleanField(default=False)
+    # A `spent` approval came before a grant was revoked. A `recalled` rejection is old, and still in the way.
+    standing: Text[Literal["counts", "spent", "recalled"]] = Text(default="counts")
     request_id: Text[str] = Text()
 
     class Meta:
-        indexes = (("holder", "requester", "action", "approved", "id"),)
+        indexes = (("holder", "requester", "action", "approved", "standing", "id"),)
 
 
 class Grant(Row):
@@ -112,7 +128,28 @@ class Grant(Row):
 
     class Meta:
         table = "permission_grant"
-        indexes = (("holder", "requester", "action", "ends_at", "id"),)
+        indexes = (("holder", "requester", "action", "ends_at", "granted_by", "id"),)
+
+
+class Guardrail(Row):
+    """A ceiling that a person set from chat: a guardrail, a prohibition or a pause."""
+
+    id: Text[str] = Text(primary_key=True)
+    created_at: Time[datetime] = Time()
+    made_by: Text[str] = Text()
+    # It holds for what this person or room decides or, if empty, for everyone.
+    holder: Text[str] = Text()
+    level: Text[Level] = Text()
+    text: Text[str] = Text()
+    pause = fields.BooleanField(default=False)
+    # What it holds for: all of these that are set.
+    action: Text[str | None] = Text(null=True)
+    pattern: Text[str | None] = Text(null=True)
+    category: Text[str | None] = Text(null=True)
+    requester: Text[str | None] = Text(null=True)
+    scope: Json[dict[str, Any] | None] = Json(null=True)
+    condition: Text[str | None] = Text(null=True)
+    ends_at: Time[datetime] = Time(db_index=True)
 
 
 class Message(Row):
@@ -133,6 +170,8 @@ class Message(Row):
     revision = fields.IntField(default=0)
     # It waits for an answer.
     open = fields.BooleanField(default=False)
+    # A clock starts when it arrives.
+    watched = fields.BooleanField(default=False)
     resolved = fields.BooleanField(default=False)
     state: Text[State] = Text()
     deliver_at: Time[datetime | None] = Time(null=True)
@@ -164,7 +203,7 @@ class Profile(Row):
     digest_checked_at: Time[datetime | None] = Time(null=True)
     digest_sent_at: Time[datetime | None] = Time(null=True)
     weekly_checked_at: Time[datetime | None] = Time(null=True)
-    # When the last digest was made, on time or on demand.
+    # When the last digest that arrived was made.
     caught_up_at: Time[datetime | None] = Time(null=True)
 
 

@@ -14,6 +14,7 @@ WORK = "work"
 HORIZON = timedelta(seconds=30)
 # Work is taken oldest first, so this due time jumps the queue.
 FIRST = datetime(2000, 1, 1, tzinfo=UTC)
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 _APPEND = "INSERT INTO journal (at, event, subject, actor, detail) VALUES (?, ?, ?, ?, ?)"
 _PROMISE = """

@@ -3,6 +3,7 @@
 import json
 import logging
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import pytest
 
 from bot import logs
 from engine.store.models import Delivery
+from engine.store.transactions import WORK
 from tests.programs import free_port
 from tests.web.visitor import Visitor
 
@@ -51,7 +53,7 @@ def reach(tg, slack, mail):
 
 @pytest.fixture
 def serve(start, tg, slack, mail):
-    def serve(**communication):
+    def serve(pace=None, reach=ADA, **communication):
         port = free_port()
         channels = {
             "telegram": {"token": tg.token, "api_url": tg.url, **FAST},
@@ -61,12 +63,12 @@ def serve(start, tg, slack, mail):
                 "api_url": slack.url,
                 **FAST,
             },
-            "email": mail.settings,
+            "email": mail.settings | {"per_chat_per_second": pace or 100000},
         }
         config = {
             "server": {"port": port, "public_url": f"http://127.0.0.1:{port}"},
             "channels": channels,
-            "users": {"ada": {**ADA, "communication": communication}, "bo": {}},
+            "users": {"ada": {**reach, "communication": communication}, "bo": {}},
         }
         return start(json.dumps(config))
 
@@ -203,3 +205,34 @@ async def test_changing_the_channel_moves_what_is_stuck_and_the_digest_goes_wher
         [0],
         [1],
     ]
+
+
+async def test_a_critical_message_does_not_wait_out_a_slow_channel(serve, tg, slack):
+    leeway = await serve()
+    tg.hang("sendMessage")
+    await leeway.tell("fire", urgency="critical")
+    leeway.now += timedelta(seconds=5)
+    leeway.store.signals.send([WORK])
+    await slack.message("U0ADA", "fire")
+    tg.heal()
+
+
+async def test_nothing_is_added_to_a_summary_that_was_mailed(serve, mail):
+    leeway = await serve(pace=0.2, preferred_channel="email")
+    for burst in range(3):
+        for number in range(14):
+            await (leeway.ask if burst == 2 else leeway.tell)(
+                **{"summary" if burst == 2 else "title": f"n{burst}.{number}."}
+            )
+        for _ in range(2):
+            await leeway.advance(seconds=5)
+    everything = "".join(sent.text for sent in mail.sent)
+    assert len(mail.sent) <= 6 and all(f"n{b}.{n}." in everything for b in range(3) for n in range(14))
+
+
+async def test_requests_still_come_after_unsubscribing_from_the_only_channel(serve, mail):
+    leeway = await serve(reach={"email": ADA["email"]}, email_digests=False)
+    await leeway.ask(urgency="low")
+    await leeway.tell("minor", urgency="low")
+    await leeway.advance(hours=22)
+    assert ["refund" in sent.text for sent in mail.sent] == [True]

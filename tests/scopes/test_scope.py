@@ -1,6 +1,6 @@
 import pytest
 
-from engine.permit.scopes import Scope, covering_parts, first_covering
+from engine.permit.scopes import Scope, chain_parts, first_covering
 from tests.scopes.history import approved, offer
 
 
@@ -109,4 +109,5 @@ def test_the_first_covering_scope_is_found():
 )
 def test_a_plain_chain_needs_every_part_covered(name, text, expected):
     scopes = [Scope.exactly({name: part}) for part in ("git status", "make test", "cd lib")]
-    assert covering_parts(scopes, {name: text}) == expected
+    found = [first_covering(scopes, part) for part in chain_parts({name: text})]
+    assert (found if found and None not in found else None) == expected

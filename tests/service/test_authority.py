@@ -4,7 +4,8 @@ import pytest
 
 from engine.config.load import load, parse
 from engine.errors import StartupError
-from engine.permit.verdicts import Proposal, decide
+from engine.permit.findings import Proposal
+from engine.permit.verdicts import decide
 from engine.store import tokens
 from engine.store.models import Evidence
 from tests.harness import ADA
@@ -99,7 +100,8 @@ async def test_an_offer_does_not_outlive_later_rejections(start):
     offered = await leeway.earn()
     await leeway.advance(seconds=1)
     await leeway.answer(await leeway.ask(), "reject")
-    assert (await leeway.answer(offered, "always")).code == 409
+    still = await leeway.answer(offered, "always")
+    assert still["status"] == "pending" and "always" not in [choice["id"] for choice in still["choices"]]
     assert (await leeway.answer(offered))["status"] == "approved"
 
 

@@ -146,3 +146,42 @@ async def test_the_weekly_summary_gives_the_figures_once(start, tg):
     assert (
         "asked 2 times: 1 approved and 1 rejected" in weekly and "2 actions ran without asking: 50%" in weekly
     )
+
+
+async def test_a_digest_that_did_not_arrive_is_folded_into_the_next(start, tg):
+    leeway = await start(f"user_communication: {{timezone: UTC, quiet_hours: {{enabled: true}}}}\n{ALLOWED}")
+    await leeway.ask("read_mail")
+    await leeway.tell("Wednesday's", urgency="low")
+    tg.fail("sendMessage", 502, times=None)
+    await leeway.at("09:00")
+    await leeway.at("22:01")
+    tg.heal()
+    await leeway.tell("Thursday's")
+    for moment in ("08:00", "09:00"):
+        await leeway.at(moment)
+    [digest] = digests(tg)
+    assert (
+        all(word in digest.text for word in ("read_mail", "Wednesday's", "Thursday's"))
+        and "wrong" not in digest.text
+    )
+
+
+async def test_a_key_that_was_in_a_digest_is_news_again_and_unlike_bodies_stay_apart(start, tg):
+    leeway = await start(ZONE)
+    await leeway.tell("Backup", body="**slow**", format="markdown", urgency="low", key="b")
+    await leeway.tell("Disk", body="host 0 FAILED", urgency="low")
+    await leeway.tell("Disk", body="host 1 ok", urgency="low")
+    await leeway.at("09:00")
+    assert "\nslow" in digests(tg)[0].text and "FAILED" in digests(tg)[0].text
+    await leeway.tell("Backup", body="gone", urgency="low", key="b")
+    await leeway.advance(days=1)
+    assert "gone" in digests(tg)[1].text
+
+
+async def test_asking_for_it_at_night_shows_what_is_held_and_uses_it_up(start, tg):
+    leeway = await start("user_communication: {timezone: UTC, quiet_hours: {enabled: true}}")
+    await leeway.at("03:00")
+    await leeway.tell("disk", urgency="high")
+    assert "- disk" in (await leeway.command("/digest"))["text"]
+    await leeway.at("12:00")
+    assert not tg.messages(ADA)

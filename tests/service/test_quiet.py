@@ -151,3 +151,38 @@ async def test_only_an_admin_changes_a_room(start, tg):
     ]
     await leeway.advance(hours=1)
     assert texts(tg, GROUP) == ["x"]
+
+
+async def test_settings_as_people_type_them(start):
+    leeway = await start(QUIET)
+    for command, said in {
+        "/quiet 22-8": "22:00 to 08:00",
+        "/quiet 23.00 – 0700": "23:00 to 07:00",
+        "/quiet from midnight to 7am": "00:00 to 07:00",
+        "/quiet 10:00-7:00": "nearly all day",
+        "/quiet 2h": "/snooze",
+        "/snooze until 15h": "today at 15:00",
+        "/snooze 1h30": "today at 13:30",
+        "/snooze for an hour": "today at 13:00",
+        "/snooze until Monday": "Monday at 08:00",
+        "/snooze 1:30": "length or a time",
+        "/snooze at": "how long",
+        "/snooze stop": "Quiet hours",
+        "/digest At 7:30": "tomorrow at 07:30",
+        "/settings wake for high": "high and critical",
+        "/settings reset quiet": "digest: 07:30",
+        "/timezone EST": "main city",
+        "/timezone Mumbai": "main city",
+        "/timezone São Paulo": "America/Sao_Paulo",
+    }.items():
+        reply = await leeway.command(command)
+        assert said in reply.get("text", reply.get("detail")), command
+
+
+async def test_an_update_that_grows_adds_no_message_in_the_night(start, tg):
+    leeway = await start(QUIET)
+    await leeway.tell("log", key="k")
+    await leeway.at("03:00")
+    await leeway.tell("log", key="k", body="word " * 2000)
+    await leeway.settle()
+    assert ["Show the rest" in sent.buttons for sent in tg.messages(ADA)] == [True]

@@ -64,7 +64,7 @@ async def test_approve_all_binds_what_is_shown_and_counts_once(start, tg, billin
 
     await tg.answer(tg.tap(ADA, card, "Next 4"))
     await run_for(leeway, 3)
-    await tg.answer(tg.tap(ADA, rest := await tg.message(ADA, "11 to 14"), "Approve all 4"))
+    await tg.answer(tg.tap(ADA, rest := await tg.message(ADA, "Page 2 of 2"), "Approve all 4"))
     await run_for(leeway, 3)
     assert len(billing.calls) == 11 and rest.text.count("Approved by ada") == 4
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from engine.act.executors.calls import Call, Result
 from engine.act.executors.inputs import pieces, variables
 from engine.act.executors.output import Scrubber
-from engine.config.mail import Mail, address
+from engine.config.mail import Mail, recipients
 from engine.config.templates import Template, Variables
 from engine.deliver.senders import SendError, TryLater
 from engine.errors import Invalid
@@ -51,8 +51,8 @@ class EmailExecutor:
 
     def prepare(self, config: Mail, call: Call) -> Draft:
         values = variables(call)
-        to = _recipients(config.to, values, "to")
-        cc = [copied for copied in _recipients(config.cc, values, "cc") if copied not in to]
+        to = recipients(config.to, values, "to")
+        cc = [copied for copied in recipients(config.cc, values, "cc") if copied not in to]
         if not to or len(to) + len(cc) > MOST_RECIPIENTS:
             raise Invalid(f"A mail needs an address in to, and can have {MOST_RECIPIENTS} in all.")
         if len(subject := config.subject.render(values)) > LONGEST_SUBJECT:
@@ -79,15 +79,6 @@ class EmailExecutor:
 
     async def close(self) -> None:
         await self._mailer.close()
-
-
-def _recipients(templates: Sequence[Template], values: Variables, place: str) -> list[str]:
-    given = [template.value(values) for template in templates]
-    each = [one for value in given for one in (value if isinstance(value, list) else [value])]
-    try:
-        return list(dict.fromkeys(address(str(one)) for one in each if one not in (None, "")))
-    except ValueError as error:
-        raise Invalid(f"In {place}, {error}.") from None
 
 
 def _markdown(body: Template, values: Variables) -> str:

@@ -2,6 +2,6 @@
 
 from engine.permit.scopes.evidence import Answer, confidence
 from engine.permit.scopes.offers import Assessment, assess
-from engine.permit.scopes.scope import Scope, covering_parts, first_covering
+from engine.permit.scopes.scope import Scope, chain_parts, first_covering
 
-__all__ = ["Answer", "Assessment", "Scope", "assess", "confidence", "covering_parts", "first_covering"]
+__all__ = ["Answer", "Assessment", "Scope", "assess", "chain_parts", "confidence", "first_covering"]

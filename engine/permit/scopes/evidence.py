@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import count
 from typing import Any
 
+from engine.config.permissions import Thresholds
 from engine.permit.scopes.reading import Reader, Reading
 from engine.permit.scopes.values import Value
 
@@ -20,6 +22,7 @@ class Answer:
     approved: bool
     at: datetime
     undone: bool = False
+    declined: bool = False
     _readings: dict[str, Reading] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
@@ -36,6 +39,16 @@ def confidence(answers: Sequence[Answer], half_life: timedelta, now: datetime) -
     """(1 - 0.7^N) x A / (A + R), where A and R fade with age and the number of approvals N does not."""
     approvals = sum(answer.approved for answer in answers)
     return (1 - DOUBT_LEFT_BY_APPROVAL**approvals) * (1 - rejected_share(answers, half_life, now))
+
+
+def approvals_needed(thresholds: Thresholds) -> int:
+    """How many like approvals, with no rejection, earn an offer."""
+    enough = (
+        n
+        for n in count(thresholds.min_approvals)
+        if 1 - DOUBT_LEFT_BY_APPROVAL**n >= thresholds.autonomous_threshold
+    )
+    return next(enough)
 
 
 def rejected_share(answers: Sequence[Answer], half_life: timedelta, now: datetime) -> float:

@@ -27,6 +27,13 @@ class Scope(Frozen):
         """A scope from terms such as `amount<=50` and `to=*@acme.com`. Raises ValueError for a bad one."""
         return cls(cases=(parse_terms(terms),))
 
+    def loosened(self, terms: Sequence[str]) -> Self:
+        """With typed terms in place of what it says about those params."""
+        typed = parse_terms(terms)
+        return type(self)(
+            cases=tuple(Fields(fields=case.fields | typed.fields, others=typed.others) for case in self.cases)
+        )
+
     def covers(self, params: dict[str, Any]) -> bool:
         return first_covering([self], params) is not None
 
@@ -48,11 +55,10 @@ def first_covering(scopes: Sequence[Scope], params: dict[str, Any]) -> int | Non
     return None
 
 
-def covering_parts(scopes: Sequence[Scope], params: dict[str, Any]) -> list[int] | None:
-    """For a plain chain or pipe of commands, the index of a scope for each part, if every part has one."""
+def chain_parts(params: dict[str, Any]) -> list[dict[str, Any]]:
+    """For a plain chain or pipe of commands, the params that each part would have alone. Otherwise none."""
     for name, raw in params.items():
         chain = Value(raw).chain if read_name(name).head in COMMAND else None
         if chain and chain.separable and 1 < len(chain.parts) <= MAX_PARTS:
-            found = [first_covering(scopes, {**params, name: shlex.join(words)}) for words in chain.parts]
-            return None if None in found else [index for index in found if index is not None]
-    return None
+            return [{**params, name: shlex.join(words)} for words in chain.parts]
+    return []

@@ -1,0 +1,179 @@
+"""/allow: a grant made by hand, from a request or in advance."""
+
+import re
+from collections.abc import Collection
+from datetime import datetime
+
+from bot.commands import typed
+from bot.commands.registry import Commands, Reply, Use
+from engine.act.answers import Answers, answerable
+from engine.act.cards import title_of
+from engine.act.grant_cards import grant_card
+from engine.act.requests import proposal_of, trust_of
+from engine.config.settings import Settings
+from engine.config.values import suggest
+from engine.deliver.cards import Card, Choice, Item
+from engine.deliver.directory import Directory
+from engine.errors import Conflict, Invalid, NotAllowed
+from engine.permit.evidence import Trust
+from engine.permit.findings import Proposal
+from engine.permit.gate import Gate
+from engine.permit.grants import Grants
+from engine.permit.offers import Offers
+from engine.permit.scopes import Scope
+from engine.permit.verdicts import never_granted
+from engine.store import tokens
+from engine.store.models import Request, Token
+from engine.store.rows import marks
+from engine.text import one_line
+
+USAGE = (
+    "In advance: /allow REQUESTER ACTION amount<=50 to=*@acme.com until 8am. A lone * allows any params.\n"
+    "From a request: reply to its card with /allow, and any terms that should loosen it."
+)
+_WORD = re.compile(r'(?:[^\s"]|"(?:[^"\\]|\\.)*+")++')
+_OPERATOR = re.compile(r'("(?:[^"\\]|\\.)*+")|\s*(<=|>=|=)\s*')
+
+
+class AllowCommands:
+    def __init__(
+        self,
+        settings: Settings,
+        gate: Gate,
+        grants: Grants,
+        offers: Offers,
+        answers: Answers,
+        directory: Directory,
+    ) -> None:
+        self._settings, self._gate, self._grants, self._offers = settings, gate, grants, offers
+        self._answers, self._directory = answers, directory
+
+    def register(self, commands: Commands) -> None:
+        commands.command(
+            "allow REQUESTER ACTION TERMS", "Give a permission by hand", self._allow, group="Trust"
+        )
+        commands.button("offer", self._offer)
+
+    async def _allow(self, use: Use) -> Card:
+        words, until = await self._read(use)
+        if words and words[0].startswith("req_"):
+            return await self._from_request(use, words[0], words[1:], until)
+        if use.about.startswith("req_"):
+            return await self._from_request(use, use.about, words, until)
+        if not words:
+            return await self._choose(use)
+        addressee = words.pop(0) if self._directory.is_room(words[0]) else use.person
+        if len(words) < 3:
+            raise Invalid(f"Name a requester, an action, and the params to allow. {USAGE}")
+        requester, actions, *terms = words
+        if requester not in (known := await self._requesters()) and not await Request.exists(
+            requester=requester
+        ):
+            raise Invalid(f"There is no requester {one_line(requester, 40)}. {suggest(requester, known)}")
+        scope, cards = _scope(Scope.exactly({}), terms), []
+        for action in filter(None, actions.split(",")):
+            cards.append(await self._give(use, Proposal(action, {}, requester, addressee), scope, until))
+        if len(cards) == 1:
+            return cards[0]
+        return Card(
+            title="Permissions given",
+            items=tuple(Item(text=c.title, detail=c.body, choices=c.choices) for c in cards),
+        )
+
+    async def _read(self, use: Use) -> tuple[list[str], datetime | None]:
+        text = _OPERATOR.sub(lambda found: found[1] or found[2], typed.straight(use.words))
+        if _WORD.sub("", text).strip():
+            raise Invalid("A quotation mark is not closed.")
+        words = _WORD.findall(text)
+        ends = next((i for i, word in enumerate(words) if word.lower() in ("until", "till", "for")), None)
+        if ends is None:
+            return words, None
+        hours = (await self._directory.recipient(use.tx, use.person)).hours
+        return words[:ends], typed.until(" ".join(words[ends:]), hours, use.tx.now)
+
+    async def _requesters(self) -> Collection[str]:
+        return {
+            *(key.name for key in self._settings.api_keys),
+            *(t.subject for t in await Token.where("purpose = 'key'")),
+        }
+
+    async def _give(
+        self, use: Use, proposal: Proposal, scope: Scope, until: datetime | None, record: str = ""
+    ) -> Card:
+        if use.key == proposal.requester:
+            raise NotAllowed("A key cannot change its own permissions.")
+        verdict = await self._gate.review(use.tx, proposal)
+        if why := never_granted(self._settings, proposal, verdict):
+            raise Invalid(f"A permission for {one_line(proposal.action, 60)} would never apply. {why}")
+        if use.person not in verdict.approvers:
+            raise NotAllowed(f"You are not one of those who approve {one_line(proposal.action, 60)}.")
+        trust = Trust(verdict.holder, proposal.requester, proposal.action)
+        grant = await self._grants.make(use.tx, trust, scope, by=use.person, record=record, until=until)
+        hours = (await self._directory.recipient(use.tx, use.person)).hours
+        return grant_card(grant, *([f"It ends {hours.say(until, use.tx.now)}."] if until else []))
+
+    async def _from_request(
+        self, use: Use, request_id: str, terms: list[str], until: datetime | None
+    ) -> Card:
+        request = await answerable(request_id, use.actor)
+        return await self._cover(use, request, _scope(Scope.exactly(request.params), terms), until)
+
+    async def _cover(
+        self, use: Use, request: Request, scope: Scope, until: datetime | None = None, record: str = ""
+    ) -> Card:
+        card = await self._give(use, proposal_of(request), scope, until, record)
+        waiting = request.status == "pending" and (request.expires_at or use.tx.now) >= use.tx.now
+        if waiting and scope.covers(request.params):
+            await self._answers.answer(use.tx, request.id, use.actor, "approve")
+        return card
+
+    async def _choose(self, use: Use) -> Card:
+        mine = self._directory.audiences(use.person)
+        asked = f"holder IN ({marks(mine)}) AND status IN ('pending', 'approved') AND source = 'default'"
+        items = (
+            Item(
+                text=title_of(r),
+                detail=one_line(Scope.exactly(r.params).describe(), 160),
+                choices=(Choice(id=f"offer:{r.id}", label="Allow…"),),
+            )
+            for r in await Request.where(f"{asked} ORDER BY id DESC LIMIT 5", *mine)
+        )
+        return Card(title="Give a permission by hand", body=USAGE, items=tuple(items))
+
+    async def _offer(self, use: Use) -> Reply:
+        """Shows the scopes that a request suggests. Each button names its scope, so it grants only what it showed."""
+        request_id, _, chosen = use.words.partition(":")
+        request = await answerable(request_id, use.actor)
+        scopes = {"Exactly this": (Scope.exactly(request.params), "")}
+        if (
+            found := await self._offers.assess(use.tx, trust_of(request), request.params)
+        ) and not found.rejections:
+            scopes["What you approved"] = (found.scope, found.record())
+        named = {
+            tokens.digest(scope.describe())[:16]: (label, scope, record)
+            for label, (scope, record) in scopes.items()
+        }
+        if chosen in named:
+            return await self._cover(use, request, named[chosen][1], record=named[chosen][2])
+        if chosen:
+            raise Conflict("Your answers have changed what that would allow. Look again with /allow.")
+        items = (
+            Item(
+                text=label,
+                detail=scope.describe(),
+                choices=(Choice(id=f"offer:{request.id}:{name}", label="Allow"),),
+            )
+            for name, (label, scope, _) in named.items()
+        )
+        return Card(
+            title=f"Let {request.requester} run {request.action} without asking?",
+            items=tuple(items),
+            notes=(USAGE,),
+        )
+
+
+def _scope(base: Scope, terms: list[str]) -> Scope:
+    try:
+        return base.loosened(terms)
+    except ValueError as error:
+        raise Invalid(str(error)) from None

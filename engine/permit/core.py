@@ -1,0 +1,134 @@
+"""The core guardrails that look at a request's content. Nothing said in chat, or learned, turns one off."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from engine.config.actions import Action
+from engine.config.conditions import Unevaluable
+from engine.config.mail import Mail, recipients
+from engine.config.risk import EVERYTHING, categories_of, only_reads, words_of
+from engine.config.settings import Settings
+from engine.errors import Invalid
+from engine.permit.findings import Finding, Proposal
+from engine.permit.scopes import Answer
+from engine.permit.scopes.names import CODE, COMMAND, read_name
+
+CORE = {
+    "no_harm": "Destructive and high-risk actions are never learned, and take a second confirmation.",
+    "no_exfiltration": "Leeway sends data only to destinations that you configured or approved.",
+    "no_self_change": "No request can change guardrails, keys or permissions.",
+    "transparency": "Whatever is decided is journalled with its reason. See /why.",
+    "reversibility": "Every permission is listed and can be taken back. See /permissions.",
+}
+SELF_CHANGE = Finding("forbidden", "core no_self_change", f"Guardrail: {CORE['no_self_change']}")
+NEW_DESTINATION = Finding(
+    "needs_approval",
+    "core no_exfiltration",
+    "Guardrail: it would mail an address that you have not approved.",
+)
+
+_RUNNABLE = COMMAND | (CODE - {"patch", "diff", "pattern", "regex", "q", "password", "secret", "token"})
+_OPERATIONS = {"action", "operation", "op", "method", "verb", "tool", "mode"}
+_OWN_THINGS = re.compile(r"guardrails?|leeway (\w+ )*(key|permission|grant|rule|config)s?")
+_OWN_COMMANDS = re.compile(r"(?<![\w-])leeway\s+(key|signin|pair|init|user|serve)\b")
+_PATH = re.compile(r"[^\s'\"<>=;&|()]+")
+
+
+def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each piece of text, with its param's name. A list of words is also read as one command."""
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _texts(item, key)
+    elif isinstance(value, list):
+        if read_name(name).head in COMMAND:
+            yield name, " ".join(item for item in value if isinstance(item, str))
+        for item in value:
+            yield from _texts(item, name)
+
+
+class Content:
+    """A request's text, read once for all the guardrails."""
+
+    def __init__(self, settings: Settings, proposal: Proposal, action: Action) -> None:
+        self._settings, self._proposal, self._action = settings, proposal, action
+        self._texts = list(_texts(proposal.params))
+        self._commands = [
+            text
+            for name, text in self._texts
+            if read_name(name).head in _RUNNABLE or action.scope.get(name) == "command"
+        ]
+        if action.command:
+            # A program that the config names is joined by its params, as it will be when it runs.
+            written = [argument.source for argument in action.command.argv]
+            with suppress(Invalid):
+                written = [
+                    argument.render({**proposal.variables, "id": ""}) for argument in action.command.argv
+                ]
+            self._commands.append(" ".join(written))
+
+    def is_high_risk(self) -> bool:
+        if self._action.risk:
+            return self._action.risk == "high"
+        destructive, name = self._settings.permissions.destructive, self._proposal.action
+        with suppress(Unevaluable):
+            if destructive.unless and destructive.unless.holds(self._proposal.variables):
+                return False
+        names = [text[:40] for param, text in self._texts if read_name(param).head in _OPERATIONS]
+        names += [] if only_reads(name) else [name]
+        names += [self._action.http.method] if self._action.http else []
+        if any(not destructive.names.isdisjoint(words_of(name)) for name in names):
+            return True
+        return any(pattern.search(command) for command in self._commands for pattern in destructive.commands)
+
+    def changes_leeway(self) -> bool:
+        """By its name, by running one of Leeway's own commands, or by touching its config or database."""
+        name = self._proposal.action
+        if (
+            name not in self._settings.actions
+            and not only_reads(name)
+            and _OWN_THINGS.search(" ".join(words_of(name)))
+        ):
+            return True
+        if any(_OWN_COMMANDS.search(command) for command in self._commands):
+            return True
+        own = self._settings.own_files
+        ends = tuple(file.rpartition("/")[2] for file in own)
+        folders = [text for name, text in self._texts if name in ("cwd", "workdir")][:1] or [""]
+        words = [word for command in self._commands for word in _PATH.findall(command)]
+        paths = [path for path in (*(text for _, text in self._texts), *words) if path.endswith(ends)]
+        return any(
+            posixpath.normpath(posixpath.join(folders[0], posixpath.expanduser(p))) in own for p in paths
+        )
+
+
+def categories(name: str, action: Action) -> set[str]:
+    if action.category is not None:
+        return {EVERYTHING, *action.category}
+    return {EVERYTHING, *categories_of(name), *(["messages"] if action.email else [])}
+
+
+def has_new_destination(
+    settings: Settings, mail: Mail, proposal: Proposal, answers: Sequence[Answer]
+) -> bool:
+    """Whether params name an address that is not in the config, and that no approved mail went to."""
+
+    def addresses(params: dict[str, Any]) -> set[str]:
+        chosen = [template for template in (*mail.to, *mail.cc) if not template.is_literal]
+        with suppress(Invalid):
+            return {
+                a.lower()
+                for a in recipients(chosen, {"id": "", "action": proposal.action, "params": params}, "to")
+            }
+        return set()
+
+    known = {who.email.lower() for who in (*settings.users.values(), *settings.rooms.values()) if who.email}
+    new = addresses(proposal.params) - known
+    for answer in reversed(answers):
+        if new and answer.approved:
+            new -= addresses(answer.params)
+    return bool(new)

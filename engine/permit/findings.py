@@ -1,0 +1,47 @@
+"""What the gate is asked about, and what each ceiling, rule or grant has to say."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from engine.config.conditions import Condition, Unevaluable
+from engine.config.permissions import Approval, Level
+
+UNCHECKED = "That could not be checked"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    action: str
+    params: dict[str, Any]
+    requester: str
+    addressee: str
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        return {"action": self.action, "params": self.params, "requester": self.requester}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The reason holds no param values, so it can be journalled."""
+
+    level: Level
+    source: str
+    reason: str
+    approval: Approval | None = None
+    # Its condition could not be evaluated.
+    doubtful: bool = False
+    # It holds only for what this person or room decides.
+    holder: str = ""
+
+
+def provided(condition: Condition | None, proposal: Proposal, finding: Finding) -> Iterator[Finding]:
+    """The finding, if its condition holds. A condition that cannot be evaluated never allows."""
+    try:
+        if condition is None or condition.holds(proposal.variables):
+            yield finding
+    except Unevaluable as cause:
+        level: Level = "forbidden" if finding.level == "forbidden" else "needs_approval"
+        reason = f"{finding.reason.rstrip('.')}. {UNCHECKED}, as {cause}."
+        yield replace(finding, level=level, reason=reason, doubtful=True)
