@@ -13,6 +13,7 @@ _FILE_OR_FOLDER = re.compile(r"/|\.\w{1,8}\Z")
 _DESTINATION = re.compile(
     r"\d{1,3}(?:\.\d{1,3}){3}(?:[/:]\d+)?|\+[\d ().-]+|[A-Z]{2}\d\d[A-Z\d]{11,30}|0x\w+|\S*(?:@|://)\S*"
 )
+_DURATION = re.compile(r"PT?\d[\d.,TYMWDHS]*+")
 _SQL = re.compile(
     r"\s*+(?:select\s++(?:[\d*]|(?:distinct\s++)?[\w.]++\s*+(?:[,(]|(?:from|as)\s))"
     r"|insert\s++into\s|update\s++\S++\s++set\s|delete\s++from\s|with\s++\w++\s++as\s*+\("
@@ -49,6 +50,11 @@ def is_path(text: str, *, expected: bool) -> bool:
 
 def is_destination(text: str) -> bool:
     return _DESTINATION.fullmatch(text[:_SAMPLE]) is not None
+
+
+def is_duration(text: str) -> bool:
+    """As ISO 8601 writes one: `PT30M`."""
+    return _DURATION.fullmatch(text) is not None and text[-1].isalpha()
 
 
 def ending_after(prefix: str, text: str) -> str | None:

@@ -75,6 +75,9 @@ def _kind_of_word(name: Name, value: Value) -> Kind:
         return Kind.PATH if value.path else Kind.LABEL
     if name.names_party or _is_destination(text):
         return Kind.LABEL
+    # A quantity sent as text has no range, and `USD20` shares its prefix with `USD90000`.
+    if name.head in names.AMOUNT or forms.is_duration(text):
+        return Kind.LABEL
     if name.head in names.ID and forms.is_id(text):
         return Kind.ID
     if forms.is_hash(text) and (name.head in names.HASH or not text.isdigit()):

@@ -32,7 +32,12 @@ PROSE = _words(
 )
 # Numbers that name a thing: nothing lies "between" port 80 and port 443.
 NOMINAL = _words("code port status mode version uid gid pid signal type role zip permission")
+AMOUNT = _words(
+    "amount price cost fee total budget discount quantity qty size limit duration timeout ttl memory"
+)
 
+_TIME = _words("date time datetime timestamp day")
+_LINKING = _words("for from in of off on")
 _CARRIERS = _words("text body content string str line source")
 _COUNTING = _words("max min num n total count per limit")
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
@@ -58,7 +63,17 @@ def read_name(name: str) -> Name:
     words = [_singular(word) for word in written]
     plural = words[-1] != written[-1] and words[-1] not in ("id", "number")
     counts = plural or words == ["number"] or not _COUNTING.isdisjoint(words)
-    return Name(_head(words), not PARTY.isdisjoint(words), counts)
+    # `to_date` names no recipient.
+    party = not PARTY.isdisjoint(words) and words[-1] not in _TIME
+    return Name(_head(words), party, counts or (not party and _only_ends_like_an_id(written, words)))
+
+
+def _only_ends_like_an_id(written: list[str], words: list[str]) -> bool:
+    """`credit_on_invoice`, `discount_order` and `seats_number` are amounts. `price_id` is an id."""
+    *before, last = words
+    if last not in ID or last == "id" or not before:
+        return False
+    return not (_LINKING | AMOUNT).isdisjoint(before) or (last == "number" and before[-1] != written[-2])
 
 
 def _without_id(word: str) -> list[str]:
