@@ -80,6 +80,42 @@ def test_combinations_approved_twice_share_their_record_but_not_their_labels():
     assert not scope.covers({"app": "web", "env": "live"})
 
 
+def noted(*numbers, name="note", **labels):
+    return [{"amount": number, name: f"Sorry about order {number}.", **labels} for number in numbers]
+
+
+ELSEWHERE = noted(1, 2, 3, currency="eur")
+
+
+def test_a_note_approved_twice_inside_a_range_shares_it():
+    found = assessed({"amount": 30}, approved(*USUAL, *ELSEWHERE, *noted(20, 21, 900)))
+    assert found.scope.describe() == "amount from 5 to 80; or amount from 5 to 80, any note"
+    assert (found.ready, found.approvals) == (True, 9)
+
+
+@pytest.mark.parametrize(
+    ("answers", "options"),
+    [
+        (approved(*ELSEWHERE, *noted(20, 900, 950)), {}),
+        (approved(*noted(20, 21)), {}),
+        (approved(*ELSEWHERE, *noted(20, 21)) + rejected(*noted(22)), {}),
+        (approved(*ELSEWHERE * 3, *noted(20, 21)), {}),
+        (approved(*noted(20, 21, 22, 23, 24, name="payee")), {}),
+        (approved(*ELSEWHERE, *noted(20, 21)), {"declared": {"note": "exact"}}),
+        (approved(*ELSEWHERE, *noted(20, 21)), {"promotion": "automatic"}),
+    ],
+    ids=["once", "few", "rejected", "repeats", "not prose", "declared", "automatic"],
+)
+def test_other_notes_stay_outside(answers, options):
+    assert offer({"amount": 30}, approved(*USUAL) + answers, **options).describe() == "amount from 5 to 80"
+
+
+def test_approvals_with_a_note_say_nothing_of_requests_without():
+    answers = approved(*USUAL, *noted(20, 21, *range(100, 200, 10)))
+    assert not offer({"amount": 30}, answers).covers({"amount": 150})
+    assert offer({"amount": 150}, answers) is None
+
+
 def test_one_rejection_followed_by_five_approvals_is_a_mis_tap():
     before = approved(*[{}] * 3) + rejected({})
     waiting = assessed({}, before + approved(*[{}] * 4))

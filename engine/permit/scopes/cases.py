@@ -14,7 +14,7 @@ from engine.permit.scopes.terms import Anything, Fields, Range, Term
 from engine.permit.scopes.widening import DISTINCT_TO_WIDEN, Row, Widening
 
 APPROVALS_TO_FORGIVE = 5
-_APPROVALS_FOR_A_VALUE = 2
+APPROVALS_FOR_A_VALUE = 2
 _APPROVALS_FOR_A_RANGE = 4
 _MAX_CUTS = 8
 
@@ -119,8 +119,8 @@ def _cuts(
 def _marks_a_limit(rejected: list[Slot], rows: list[Row]) -> bool:
     """With one approval beyond a rejected number, that approval is as likely to be the slip."""
     return any(
-        sum(row.slots[index].high >= slot.high for row in rows) < _APPROVALS_FOR_A_VALUE
-        or sum(row.slots[index].low <= slot.low for row in rows) < _APPROVALS_FOR_A_VALUE
+        sum(row.slots[index].high >= slot.high for row in rows) < APPROVALS_FOR_A_VALUE
+        or sum(row.slots[index].low <= slot.low for row in rows) < APPROVALS_FOR_A_VALUE
         for index, slot in enumerate(rejected)
         if slot.kind is Kind.NUMBER
     )
@@ -130,4 +130,4 @@ def _is_firm(terms: list[Term], rows: list[Row], peers: list[Row]) -> bool:
     if len(peers) < DISTINCT_TO_WIDEN and any(isinstance(term, Anything) for term in terms):
         return False
     ranged = any(isinstance(term, Range) and term.low != term.high for term in terms)
-    return len(rows) >= (_APPROVALS_FOR_A_RANGE if ranged else _APPROVALS_FOR_A_VALUE)
+    return len(rows) >= (_APPROVALS_FOR_A_RANGE if ranged else APPROVALS_FOR_A_VALUE)

@@ -10,6 +10,7 @@ from engine.config.permissions import ScopeKind, Thresholds
 from engine.permit.scopes.cases import Case, History
 from engine.permit.scopes.evidence import Answer, confidence, rejected_share
 from engine.permit.scopes.kinds import Kind
+from engine.permit.scopes.notes import with_note
 from engine.permit.scopes.reading import Reader, Reading
 from engine.permit.scopes.scope import Scope
 from engine.permit.scopes.values import Value
@@ -62,11 +63,13 @@ def assess(
             return None
     if not case:
         return None
-    alone = _weigh([case], answers, thresholds, now)
-    if alone.ready or case.rejections or not (case.firm and offered):
+    shares = offered and case.firm and not case.rejections
+    noted = with_note(history, case) if shares else None
+    cases = [case, noted] if noted else [case]
+    alone = _weigh(cases, answers, thresholds, now)
+    if alone.ready or not shares:
         return alone
-    cases = [case]
-    for other in _other_cases(history, case):
+    for other in _other_cases(history, cases):
         cases.append(other)
         if (together := _weigh(cases, answers, thresholds, now)).ready:
             return together
@@ -75,11 +78,11 @@ def assess(
     return alone
 
 
-def _other_cases(history: History, own: Case) -> Iterator[Case]:
+def _other_cases(history: History, own: list[Case]) -> Iterator[Case]:
     """Firm cases around other combinations of labels, the most approved first."""
     labels = {position: _labels(reading) for position, reading in history.approvals}
     counts = Counter(labels.values())
-    seen = set(own.approvals)
+    seen = {at for case in own for at in case.approvals}
     tries = 0
     for position, reading in sorted(history.approvals, key=lambda pair: -counts[labels[pair[0]]]):
         if position in seen:

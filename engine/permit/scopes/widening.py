@@ -73,7 +73,7 @@ class Widening:
 
     def _shares_prefix(self, family: Family, index: int, members: list[Row]) -> bool:
         """Names beside other labels may show that the prefix is a habit, once these differ right after it."""
-        if _repeats(_keys(index, members)) or len(_branches(family, index, members)) < 2:
+        if repeats(_keys(index, members)) or len(_branches(family, index, members)) < 2:
             return False
         peers = [row for row in self.peers if family in row.slots[index].families]
         return _fans_out(family, index, members) or (
@@ -83,9 +83,9 @@ class Widening:
     def _never_repeats(self, index: int, members: list[Row]) -> bool:
         """A few values can differ by chance, so then the same param beside other labels must differ too."""
         keys = _keys(index, members)
-        if _repeats(keys) or set(keys) == {self.request[index].key}:
+        if repeats(keys) or set(keys) == {self.request[index].key}:
             return False
-        return len(set(keys)) > DISTINCT_TO_WIDEN or not _repeats(_keys(index, self.peers))
+        return len(set(keys)) > DISTINCT_TO_WIDEN or not repeats(_keys(index, self.peers))
 
     def _term(self, index: int, family: Family | None, rows: list[Row]) -> Term:
         slot = self.request[index]
@@ -113,7 +113,7 @@ def _keys(index: int, rows: list[Row]) -> list[Hashable]:
     return [key for row in rows for key in row.slots[index].keys]
 
 
-def _repeats(keys: Sequence[Hashable]) -> bool:
+def repeats(keys: Sequence[Hashable]) -> bool:
     return len(set(keys)) < DISTINCT_SHARE * len(keys)
 
 
@@ -124,7 +124,7 @@ def _branches(family: Family, index: int, rows: list[Row]) -> Counter[Hashable]:
 def _fans_out(family: Family, index: int, rows: list[Row]) -> bool:
     """Five different words must follow a prefix, so `web-dev-` and `web-qa-` never add up to `web-`."""
     keys, branches = _keys(index, rows), _branches(family, index, rows)
-    if _repeats(keys) or len(set(keys)) < DISTINCT_TO_WIDEN:
+    if repeats(keys) or len(set(keys)) < DISTINCT_TO_WIDEN:
         return False
     # Dates and versions go on with digits, where another branch is no other kind of thing.
     if all(str(branch).isdigit() for branch in branches):
