@@ -107,3 +107,38 @@ def journal(
     from bot.cli.history import journal
 
     _run(config, journal, since)
+
+
+tasks = typer.Typer(help="Move tasks in and out as a PROACTIVE.md.", no_args_is_help=True)
+app.add_typer(tasks, name="tasks")
+
+
+@tasks.command("import")
+def import_tasks(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], config: Config = None
+) -> None:
+    """Store a file's tasks, with their run counts and outcomes. One with a known id is updated."""
+    from bot.cli.tasks import import_tasks
+
+    _run(config, import_tasks, file)
+
+
+@tasks.command("export")
+def export_tasks(config: Config = None) -> None:
+    """Print everyone's tasks."""
+    from bot.cli.tasks import export_tasks
+
+    _run(config, export_tasks)
+
+
+@app.command()
+def when(
+    phrase: Annotated[str, typer.Argument(help='Such as "every weekday at 8:30", or cron.')],
+    now: Annotated[str | None, typer.Option(help="An ISO time to read it at. Default: now.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Default: this machine's.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the next times as JSON.")] = False,
+) -> None:
+    """Show how a schedule is read, and its next three times."""
+    from bot.cli.when import show
+
+    show(phrase, now, timezone, as_json)
