@@ -5,10 +5,12 @@ import sys
 
 import uvloop
 
-from benchmarks import attention, autonomy, core
+from benchmarks import attention, autonomy, core, tasks
 
 missed = False
-for benchmark in (benchmark for module in (core, attention, autonomy) for benchmark in module.BENCHMARKS):
+for benchmark in (
+    benchmark for module in (core, attention, autonomy, tasks) for benchmark in module.BENCHMARKS
+):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
         continue
     # A pause in the measuring process would be counted against the server.

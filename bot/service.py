@@ -21,10 +21,10 @@ from bot.commands.status import StatusCommands
 from bot.health import Health
 from bot.web import web_routes
 from bot.web.mail_links import MailLinks
-from bot.wiring import Registries, wire_acting, wire_delivering, wire_permitting
-from channels import open_channels, open_mailer
+from bot.wiring.core import Registries
+from bot.wiring.engine import wire_engine
+from channels import open_channels
 from channels.inbound import Channel
-from engine.act.executors import Executors
 from engine.config.settings import Settings
 from engine.deliver.deliveries import sending
 from engine.deliver.directory import Directory
@@ -32,7 +32,6 @@ from engine.deliver.outbox import Outbox
 from engine.errors import StartupError
 from engine.store.database import Store, open_store
 from engine.store.housekeeping import TIDY, adopt_default_owner, tidy
-from engine.store.tokens import Signer
 from engine.store.transactions import Clock, Tx, system_clock
 from engine.store.work import Worker
 
@@ -64,14 +63,9 @@ async def open_service(settings: Settings, clock: Clock = system_clock) -> Async
 
 async def _wire(settings: Settings, store: Store, app: web.Application, stack: AsyncExitStack) -> Service:
     to, health, address = Registries(Worker(store)), Health(), Address(settings.server)
-    signer = await store.write(Signer.load)
-    executors = Executors(settings.secrets, open_mailer(settings))
-    stack.push_async_callback(executors.close)
-
-    delivering = wire_delivering(settings, to)
+    engine = await wire_engine(settings, to, store, stack)
+    delivering, acting, signer = engine.delivering, engine.acting, engine.signer
     directory, messages = delivering.directory, delivering.messages
-    permitting = wire_permitting(settings, to, delivering)
-    acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
     to.worker.register_write(TIDY, tidy)
     StatusCommands(health, directory, to.status_notes).register(to.commands)
     AccessCommands(address.sign_in_link).register(to.commands)

@@ -183,3 +183,19 @@ async def test_replay_shows_what_a_changed_policy_would_have_done(tmp_path):
     fates = [(row["was"], row["would_be"]) for row in map(json.loads, lines.splitlines())]
     assert fates == [("asked", "run"), ("run", "run"), ("run", "forbidden"), ("asked", "asked")]
     assert [json.loads(line)["event"] for line in journal.splitlines()].count("request.made") == 4
+
+
+async def test_tasks_round_trip_through_a_file(tmp_path):
+    outcome = "outcome_history: [{timestamp: '2027-01-01T08:00:00+00:00', result: Sent, success: true}]"
+    block = f"```yaml\nid: mail\ntime: 08:30\nday: Fri\nrun_count: 4\ninstruction: Read it\n{outcome}\n```"
+    (tmp_path / "in.md").write_text(
+        f"<!-- PROACTIVE_TASKS_START -->\n### [WEEKLY] Mail\n{block}\n<!-- PROACTIVE_TASKS_END -->\n"
+    )
+    exports = []
+    for _ in range(2):
+        assert await run(*LEEWAY, "tasks", "import", "in.md", cwd=tmp_path) == (0, "Imported 1 task.\n")
+        exports.append((await run(*LEEWAY, "tasks", "export", cwd=tmp_path))[1])
+        (tmp_path / "in.md").write_text(exports[-1])
+    assert exports[0] == exports[1] and all(
+        said in exports[0] for said in ("run_count: 4", "Sent", "08:30", "friday")
+    )

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from bot.commands import typed
+from bot.commands.known import doubt_about
 from bot.commands.registry import Commands, Reply, Use
 from engine.act.answers import Answers, answerable
 from engine.act.cards import title_of
@@ -72,7 +73,11 @@ class AllowCommands:
             raise Invalid(f"There is no requester {one_line(requester, 40)}. {suggest(requester, known)}")
         scope, cards = _scope(Scope.exactly({}), terms), []
         for action in filter(None, actions.split(",")):
-            cards.append(await self._give(use, Proposal(action, {}, requester, addressee), scope, until))
+            if "*" in action:
+                raise Invalid("Name each action in full. For a pattern, put a rule in the config.")
+            warning = await doubt_about(action, self._settings)
+            card = await self._give(use, Proposal(action, {}, requester, addressee), scope, until)
+            cards.append(card.model_copy(update={"notes": (*card.notes, warning)}) if warning else card)
         if len(cards) == 1:
             return cards[0]
         return Card(
@@ -82,9 +87,11 @@ class AllowCommands:
 
     async def _read(self, use: Use) -> tuple[list[str], datetime | None]:
         text = _OPERATOR.sub(lambda found: found[1] or found[2], typed.straight(use.words))
+        text = re.sub(r"^((?:[^\s=]+ ){1,2}(?:[^\s=]+, )+)", lambda names: names[0].replace(", ", ","), text)
+        text = re.sub(r"""(?<==)'([^'"]*)'(?=\s|,|$)""", r'"\1"', text)
         if _WORD.sub("", text).strip():
             raise Invalid("A quotation mark is not closed.")
-        words = _WORD.findall(text)
+        words = [word.removesuffix(",") for word in _WORD.findall(text)]
         ends = next((i for i, word in enumerate(words) if word.lower() in ("until", "till", "for")), None)
         if ends is None:
             return words, None

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from bot.commands import typed
+from bot.commands.known import doubt_about
 from bot.commands.paging import Page
 from bot.commands.registry import Commands, Reply, Use
 from engine.act.cards import title_of
@@ -22,7 +23,7 @@ from engine.store.transactions import NEVER
 
 USAGE = "Add one like /guardrails never delete_* or /guardrails ask refund when params.amount > 100."
 _TYPED = re.compile(
-    r"(?:add\s+)?(?P<everyone>everyone\s+)?(?:always\s+)?(?P<level>never|forbid|ask(?:\s+(?:before|for))?)\s+"
+    r"(?:add\s+)?(?:(?P<whose>everyone|mine)\s+)?(?:always\s+)?(?P<level>never|forbid|ask(?:\s+(?:before|for))?)\s+"
     r"(?P<what>\S+)(?:\s+(?:when|if|where)\s+(?P<when>.+))?",
     re.IGNORECASE | re.DOTALL,
 )
@@ -63,7 +64,11 @@ class GuardrailCommands:
     async def _pause(self, use: Use) -> str:
         """An admin pauses everyone, and a member what they themselves decide."""
         hours = (await self._directory.recipient(use.tx, use.person)).hours
-        ends_at = typed.until(use.words, hours, use.tx.now) if use.words else NEVER
+        ends_at = (
+            typed.until(use.words, hours, use.tx.now)
+            if use.words.lower() not in ("", "now", "all")
+            else NEVER
+        )
         holder = "" if self._directory.is_admin(use.person) else use.person
         for row in await self._over(use, pause=True):
             if row.made_by == use.person:
@@ -83,7 +88,7 @@ class GuardrailCommands:
         return (
             f"Only an admin can end that. {still}"
             if still
-            else "Resumed. Your rules and permissions apply again."
+            else "Resumed for you. Your rules and permissions apply again."
         )
 
     async def _command(self, use: Use) -> Reply:
@@ -91,17 +96,17 @@ class GuardrailCommands:
             return await self._list(use)
         if not (said := _TYPED.fullmatch(typed.straight(use.words))):
             raise Invalid(f"A guardrail in words alone cannot be enforced. {USAGE}")
-        if said["everyone"] and not self._directory.is_admin(use.person):
+        whose, admin = (said["whose"] or "").lower(), self._directory.is_admin(use.person)
+        if whose == "everyone" and not admin:
             raise NotAllowed("Only an admin can set a guardrail for everyone.")
         level: Level = "needs_approval" if said["level"].lower().startswith("ask") else "forbidden"
-        what = self._read(said["what"], said["when"])
-        text = f"{'never' if level == 'forbidden' else 'ask before'} {said['what']}"
+        name, holder = said["what"].rstrip(".!"), "" if admin and whose != "mine" else use.person
+        what = self._read(name, said["when"])
+        warning = await doubt_about(name, self._settings) if "pattern" in what else ""
+        text = f"{'never' if level == 'forbidden' else 'ask before'} {name}"
         text += f" when {said['when']}" if said["when"] else ""
-        await self._guardrails.add(
-            use.tx, use.person, "" if said["everyone"] else use.person, level, text, **what
-        )
-        kind = "the category" if "category" in what else "actions named"
-        return f"Added: {text}. It holds for {kind} {said['what']}, from now on."
+        await self._guardrails.add(use.tx, use.person, holder, level, text, **what)
+        return f"Added, for {holder or 'everyone'}: {text}. {warning}".strip()
 
     def _read(self, what: str, when: str | None) -> dict[str, Any]:
         try:

@@ -10,8 +10,8 @@ from engine.errors import Invalid
 from engine.store.transactions import Tx
 
 # The most used, and the order of /help.
-MENU = ("pending", "digest", "permissions", "undo", "pause", "snooze", "status", "help")
-GROUPS = ("Basics", "Your attention", "Actions", "Trust")
+MENU = ("pending", "remind", "tasks", "digest", "permissions", "pause", "status", "help")
+GROUPS = ("Basics", "Tasks", "Your attention", "Actions", "Trust")
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,12 @@ def pairs(text: str) -> dict[str, str]:
     return found
 
 
+def yes_or_no(text: str, name: str) -> bool:
+    if text.lower() not in _TRUTH:
+        raise Invalid(f"{name} is yes or no.")
+    return _TRUTH[text.lower()]
+
+
 def straight(text: str) -> str:
     """Phones curl quotation marks as they are typed."""
     return text.translate(str.maketrans("“”‘’", "\"\"''"))
@@ -67,7 +73,7 @@ def new_params(typed: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _new_value(name: str, text: str) -> Any:
-    if (quoted := _unquoted(text)) is not None:
+    if (quoted := unquoted(text)) is not None:
         return quoted
     try:
         value = _json(text.lower() if text.lower() in ("true", "false", "null") else text)
@@ -95,7 +101,7 @@ def changed_params(params: Mapping[str, Any], typed: Mapping[str, str]) -> dict[
 
 def _like(old: Any, name: str, text: str) -> Any:
     if isinstance(old, str):
-        return text if (quoted := _unquoted(text)) is None else quoted
+        return text if (quoted := unquoted(text)) is None else quoted
     if old is None:
         return _new_value(name, text)
     try:
@@ -112,7 +118,7 @@ def _kind(value: Any) -> str | None:
     return (kinds | {list: "a JSON list", dict: "a JSON object"}).get(type(value))
 
 
-def _unquoted(text: str) -> str | None:
+def unquoted(text: str) -> str | None:
     if re.fullmatch(r"“[^”]*”|'[^']*'", text):
         return text[1:-1]
     if re.fullmatch(r'"(?:[^"\\]|\\.)*+"', text, re.DOTALL):

@@ -94,3 +94,11 @@ class Ask(Body):
         if len({extra.id for extra in extras}) < len(extras):
             raise ValueError("Each choice needs an id of its own.")
         return extras
+
+
+class OwnAsk(Ask):
+    """What Leeway's own parts may say, and no caller of the API."""
+
+    undoes: str | None = None
+    tier: int | None = None
+    continuation: str | None = None

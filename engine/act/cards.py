@@ -73,6 +73,8 @@ def request_card(request: Request) -> Card:
         if request.status == "pending" and editable(request):
             fields.append(Field(name=f"“{extra['label']}” also runs", value=extra["action"]))
             fields += fields_of(extra["params"], prefix="… with ")
+    if _has_long_outcome(request):
+        fields.append(Field(name="It said", value=request.outcome_summary.strip()))
     return Card(
         key=request.id,
         title=title_of(request),
@@ -84,6 +86,11 @@ def request_card(request: Request) -> Card:
         tone=tone_of(request),
         routine=is_routine(request),
     )
+
+
+def _has_long_outcome(request: Request) -> bool:
+    said = request.outcome_summary.strip()
+    return request.outcome == "succeeded" and (len(said) > 300 or "\n" in said)
 
 
 def is_routine(request: Request) -> bool:
@@ -173,7 +180,7 @@ def status_of(request: Request) -> str:
         when = "after it was allowed" if request.level == "autonomous" else "after this reached you"
         lines.append(f"It runs {span(timedelta(seconds=request.delay))} {when}, unless you undo it.")
     elif request.outcome:
-        said = one_line(request.outcome_summary, 300)
+        said = "" if _has_long_outcome(request) else one_line(request.outcome_summary, 300)
         heading = _OUTCOMES[request.outcome]
         lines.append(heading if heading[-1] in ".…" else f"{heading}. {said}" if said else f"{heading}.")
     lines += [request.undo_status, _OBJECTIONS.get(request.objection or "", "")]

@@ -14,6 +14,7 @@ _SENTENCES = {
     "request.forbidden": "It was forbidden.",
     "request.expired": "It expired with no answer.",
     "request.withdrawn": "{actor} withdrew it.",
+    "request.reopened": "Before it ran, it was put to people after all. {reason}",
     "request.reminded": "A reminder was due.",
     "request.escalated": "{to} was asked too.",
     "request.undone": "{actor} tapped Undo.",

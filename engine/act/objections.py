@@ -2,10 +2,11 @@
 
 from engine.act.actions import UNDO
 from engine.act.answers import answerable
-from engine.act.asks import Actor, Ask
+from engine.act.asks import Actor, OwnAsk
 from engine.act.cards import can_cancel, can_undo, ran_unasked
 from engine.act.requests import Requests, trust_of
 from engine.config.permissions import Level
+from engine.deliver.directory import Directory
 from engine.errors import Conflict
 from engine.permit.evidence import Record
 from engine.permit.grants import Grants, scope_of
@@ -16,7 +17,10 @@ from engine.store.transactions import Tx
 
 
 class Objections:
-    def __init__(self, requests: Requests, record: Record, grants: Grants, guardrails: Guardrails) -> None:
+    def __init__(
+        self, requests: Requests, record: Record, grants: Grants, guardrails: Guardrails, directory: Directory
+    ) -> None:
+        self._directory = directory
         self._requests, self._record, self._grants, self._guardrails = requests, record, grants, guardrails
 
     async def undo(self, tx: Tx, request_id: str, actor: Actor) -> Request:
@@ -36,8 +40,10 @@ class Objections:
         if await self._cancel(tx, request, actor):
             return request
         await request.put()
-        ask = Ask.model_construct(action=UNDO + request.action, params=request.params, user=actor.name)
-        await self._requests.ask(tx, ask, actor.name, Actor(), consent=actor, undoes=request.id)
+        ask = OwnAsk.model_construct(
+            action=UNDO + request.action, params=request.params, user=actor.name, undoes=request.id
+        )
+        await self._requests.ask(tx, ask, actor.name, Actor(), consent=actor)
         return await Request.load(request.id)
 
     async def ask_next_time(self, tx: Tx, request_id: str, actor: Actor) -> Request:
@@ -56,10 +62,8 @@ class Objections:
         request = await _unasked(request_id, actor)
         if request.objection != "never":
             cases = [case for id_ in request.grant_ids for case in scope_of(await Grant.load(id_)).cases]
-            whole = Scope.exactly(request.params).cases if chain_parts(request.params) else ()
-            await self._limit(
-                tx, request, actor, "forbidden", Scope(cases=(*cases, *whole)) if cases else None
-            )
+            scope = Scope(cases=tuple(cases)).around([request.params, *chain_parts(request.params)])
+            await self._limit(tx, request, actor, "forbidden", scope if scope.cases else None)
             await self._revoke(tx, request, actor)
             request.objection = "never"
             tx.journal("request.objected", request.id, actor.name, objection="never")
@@ -85,7 +89,8 @@ class Objections:
         await self._guardrails.add(
             tx,
             actor.name,
-            request.holder,
+            # A rule holds whoever is addressed, so an admin's objection to one must too.
+            "" if not scope and self._directory.is_admin(actor.name) else request.holder,
             level,
             f"{text}, for: {scope.describe()}" if scope else text,
             action=request.action,

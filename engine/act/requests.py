@@ -1,9 +1,10 @@
 """The life of a request up to the moment it is settled."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from engine.act.actions import Actions
-from engine.act.asks import Actor, Ask
+from engine.act.asks import Actor, Ask, OwnAsk
 from engine.act.cards import can_cancel, ran_unasked, request_card, undo_status
 from engine.act.chasing import chase_of
 from engine.config.values import Urgency
@@ -12,20 +13,28 @@ from engine.deliver.messages import Messages, draft
 from engine.deliver.routing import APPROVALS, NEWS, REPORTS
 from engine.errors import Conflict
 from engine.permit.evidence import Trust
-from engine.permit.findings import Proposal
+from engine.permit.findings import Finding, Proposal
 from engine.permit.gate import Gate
-from engine.permit.guardrails import PAUSE
-from engine.permit.verdicts import Verdict
+from engine.permit.verdicts import UNKNOWN, Verdict
 from engine.store.fields import new_id
-from engine.store.models import Message, Request, Status
+from engine.store.models import Grant, Message, Request, Status
 from engine.store.transactions import Tx
 
-WAIT, RUN = "wait", "run"
+WAIT, RUN, TASK = "wait", "run", "task"
+BUSY = ("queued", "running", "accepted")
 DEFAULT_EXPIRY = timedelta(hours=24)
 
 
 def proposal_of(request: Request) -> Proposal:
-    return Proposal(request.action, request.params, request.requester, request.addressee)
+    return Proposal(request.action, request.params, request.requester, request.addressee, request.tier)
+
+
+def is_finished(request: Request) -> bool:
+    return request.status != "pending" and request.outcome not in BUSY
+
+
+def reports_itself(request: Request) -> bool:
+    return (request.continuation or "").startswith(f"{TASK} ")
 
 
 def trust_of(request: Request) -> Trust:
@@ -37,18 +46,12 @@ class Requests:
         self._gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
 
     async def ask(
-        self,
-        tx: Tx,
-        ask: Ask,
-        requester: str,
-        by: Actor,
-        *,
-        consent: Actor | None = None,
-        undoes: str | None = None,
+        self, tx: Tx, ask: Ask, requester: str, by: Actor, *, consent: Actor | None = None
     ) -> Request:
         """Put a request to the gate. `consent` is a person who has seen these params and already said yes."""
         request = _draft(tx, ask, requester, by, ask.user or self._directory.owner)
-        request.undoes = undoes
+        if isinstance(ask, OwnAsk):
+            request.undoes, request.tier, request.continuation = ask.undoes, ask.tier, ask.continuation
         request.declared = self._actions.runner(request) is not None
         ruling = await self._gate.judge(tx, proposal_of(request))
         self.apply(request, ruling.verdict)
@@ -69,7 +72,7 @@ class Requests:
         elif request.level == "needs_approval":
             await self._put_to_people(tx, request, ruling.verdict)
         else:
-            await self._allow(tx, request)
+            await self._allow(tx, request, ruling.grants)
         return request
 
     async def _forbid(self, tx: Tx, request: Request) -> None:
@@ -79,7 +82,7 @@ class Requests:
         if request.source.startswith("core"):
             await self.report(tx, request, request.holder, trouble=True)
 
-    async def _allow(self, tx: Tx, request: Request) -> None:
+    async def _allow(self, tx: Tx, request: Request, grants: Sequence[Grant]) -> None:
         """A delay runs from when the report arrives or, where there is none, from now."""
         if action := self._actions.declared.get(request.action):
             request.reversible = action.undo is not None
@@ -87,8 +90,13 @@ class Requests:
         if request.level == "autonomous":
             _start_delay(tx, request)
         await self.settle(tx, request, "approved")
-        if request.level == "notify":
-            await self.report(tx, request, request.holder)
+        # A task tells its result when it has one.
+        if request.level == "notify" and (request.delay or not reports_itself(request)):
+            givers = {grant.granted_by for grant in grants}.difference(
+                self._directory.members(request.holder)
+            )
+            for recipient in (request.holder, *givers):
+                await self.report(tx, request, recipient)
 
     def apply(self, request: Request, verdict: Verdict) -> None:
         request.level, request.source, request.reason = verdict.level, verdict.source, verdict.reason
@@ -177,6 +185,9 @@ class Requests:
         if has_cards:
             closing, lazily = request.status != "pending", request.status == "expired"
             await self._messages.update(tx, request_card(request), closing=closing, lazily=lazily)
+        if request.continuation and is_finished(request):
+            kind, _, subject = request.continuation.partition(" ")
+            tx.schedule(kind, subject)
         if undone := request.undoes and await Request.load(request.undoes):
             undone.undo_id, undone.undo_status = request.id, undo_status(request)
             await self.publish(tx, undone)
@@ -201,8 +212,21 @@ class Requests:
             request.offer = request.offer if verdict.learnable and request.chased < 2 else None
         return verdict.level != "forbidden"
 
-    async def is_paused(self, tx: Tx, request: Request) -> bool:
-        return (await self._gate.review(tx, proposal_of(request))).source == PAUSE
+    async def still_unasked(self, tx: Tx, request: Request) -> bool:
+        """Puts it to people after all if, while it waited to run, its permission went or a ceiling came."""
+        grants = [await Grant.load(grant_id) for grant_id in request.grant_ids]
+        held = grants and not any(grant.revoked_at for grant in grants)
+        earned = Finding(request.level, request.source, request.reason) if held else UNKNOWN
+        verdict = await self._gate.review(tx, proposal_of(request), earned)
+        if verdict.level != "needs_approval":
+            return True
+        self.apply(request, verdict)
+        request.status, request.settled_at, request.grant_ids, request.expires_at = "pending", None, [], None
+        request.outcome, request.outcome_due_at, request.delay = None, None, 0
+        tx.journal("request.reopened", request.id, **_ruling_of(request))
+        await self.publish(tx, request)
+        await self._put_to_people(tx, request, verdict)
+        return False
 
     async def may_repeat(self, tx: Tx, request: Request, actor: Actor) -> bool:
         """Whether this person's one tap would be enough to approve it today."""

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 from engine.act.actions import Actions
 from engine.act.answers import answerable
-from engine.act.asks import Actor, Ask
+from engine.act.asks import Actor, OwnAsk
 from engine.act.cards import ran_unasked
 from engine.act.executors import Executors
 from engine.act.executors.calls import Call, Result
-from engine.act.requests import RUN, Requests
+from engine.act.requests import BUSY, RUN, Requests
 from engine.errors import Conflict
 from engine.store.database import Store
 from engine.store.models import Outcome, Request
@@ -20,7 +20,6 @@ from engine.text import cut
 MOST_ATTEMPTS = 5
 LONGEST_SUMMARY = 4000
 LOOK_AGAIN = timedelta(seconds=5)
-BUSY = ("queued", "running", "accepted")
 OPEN = ("running", "accepted", "unknown")
 
 
@@ -76,10 +75,14 @@ class Runs:
             return await self._conclude(
                 tx, request, Result("succeeded", "It had failed, so there was nothing to undo.")
             )
-        if (undone and undone.outcome in BUSY) or (
-            ran_unasked(request) and await self._requests.is_paused(tx, request)
-        ):
+        if undone and undone.outcome in BUSY:
             return tx.now + LOOK_AGAIN
+        if (
+            ran_unasked(request)
+            and not request.attempts
+            and not await self._requests.still_unasked(tx, request)
+        ):
+            return None
         request.outcome, request.attempts = "running", request.attempts + 1
         await request.put()
         tx.journal("run.started", request.id, attempt=request.attempts)
@@ -139,15 +142,16 @@ class Runs:
             await self._conclude(
                 tx, request, Result("failed", f"{actor.name} asked for it again."), actor.name
             )
-            again = Ask(
-                action=request.action, params=request.params, summary=request.summary, user=request.addressee
+            again = OwnAsk(
+                action=request.action,
+                params=request.params,
+                summary=request.summary,
+                user=request.addressee,
+                undoes=request.undoes,
+                tier=3 if request.high_risk else None,
             )
             return await self._requests.ask(
-                tx,
-                again,
-                request.requester,
-                Actor(request.asked_by, request.asked_with),
-                undoes=request.undoes,
+                tx, again, request.requester, Actor(request.asked_by, request.asked_with)
             )
         if finding.startswith("again"):
             request.outcome, request.run, request.attempts = "queued", request.run + 1, 0

@@ -77,3 +77,4 @@ class Communication(Chasing):
     batching: Batching | None = None
     weekly_summary: WeeklySummary | None = None
     email_digests: bool | None = None
+    proactive: bool | None = None

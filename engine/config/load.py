@@ -57,7 +57,7 @@ def parse(text: str | bytes, name: str, environ: Mapping[str, str]) -> Settings:
     except ValidationError as error:
         raise StartupError("\n".join(source.explain(fault) for fault in error.errors())) from None
     password = urlsplit(settings.database).password or ""
-    settings._origin = name
+    settings._origin, settings._where = name, source.where
     settings._secrets = Secrets([*source.substituted, *_secrets_in(settings), password, unquote(password)])
     return settings
 
@@ -102,7 +102,7 @@ class _Source:
             return [self._substitute(item, (*place, index)) for index, item in enumerate(value)]
         if isinstance(value, str):
             if _NEAR_MISS.fullmatch(value) and not _is_in_command(place):
-                raise StartupError(f"{self._where(place)}: Write a variable as ${{NAME}}, with no default.")
+                raise StartupError(f"{self.where(place)}: Write a variable as ${{NAME}}, with no default.")
             return _VARIABLE.sub(lambda found: self._variable(found, place), value)
         return value.isoformat() if isinstance(value, date) else value
 
@@ -110,7 +110,7 @@ class _Source:
         if found[1]:
             return found[0][1:]
         if not (value := self._environ.get(found[2], "").strip()):
-            raise StartupError(f"{self._where(place)}: Set the environment variable {found[2]}.")
+            raise StartupError(f"{self.where(place)}: Set the environment variable {found[2]}.")
         self.substituted.append(value)
         return value
 
@@ -137,9 +137,9 @@ class _Source:
         cause = fault.get("ctx", {}).get("error")
         place = (*fault["loc"], *(cause.path if isinstance(cause, Misplaced) else ()))
         message = str(cause) if cause else "This is required." if fault["type"] == "missing" else fault["msg"]
-        return f"{self._where(tuple(step for step in place if step != '[key]'))}: {message}"
+        return f"{self.where(tuple(step for step in place if step != '[key]'))}: {message}"
 
-    def _where(self, place: Place) -> str:
+    def where(self, place: Place) -> str:
         dotted = ".".join(map(str, place))
         node = YAML(typ="safe", pure=True).compose(self._text)
         line, found = _line_of(node, place)

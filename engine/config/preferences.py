@@ -26,6 +26,7 @@ class Preferences:
     weekly_day: str = "friday"
     weekly_time: time = time(18)
     email_digests: bool = True
+    proactive: bool = True
     remind_after: timedelta | None = None
     escalate_after: timedelta | None = None
     escalate_to: tuple[str, ...] = ()
@@ -50,6 +51,7 @@ class Preferences:
             "weekly_day": weekly.day,
             "weekly_time": weekly.time,
             "email_digests": layer.email_digests,
+            "proactive": layer.proactive,
             "remind_after": layer.remind_after,
             "escalate_after": layer.escalate_after,
             "escalate_to": layer.escalate_to,

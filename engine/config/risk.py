@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, PlainValidator
+from pydantic import BeforeValidator, Field
 
 from engine.config.conditions import RequestCondition
 from engine.config.values import Listed, Section, keyword
@@ -17,9 +17,11 @@ def _words(text: str) -> frozenset[str]:
 
 
 _CATEGORIES = {
-    "messages": _words("send reply forward post publish comment tweet sms text dm respond invite"),
-    "scheduling": _words("schedule reschedule book calendar meeting appointment rsvp"),
-    "file_changes": _words("write edit patch rename move mkdir upload file files"),
+    "messages": _words(
+        "send reply forward post publish comment tweet sms dm email mail message respond invite"
+    ),
+    "scheduling": _words("schedule reschedule book calendar meeting event appointment rsvp"),
+    "file_changes": _words("write edit patch rename move mkdir upload file"),
     "purchases": _words("buy purchase pay payment payout refund charge order transfer subscribe checkout"),
 }
 CATEGORIES = (*_CATEGORIES, EVERYTHING)
@@ -33,18 +35,22 @@ _READS = _words("get list read search find fetch show check count describe view 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 DESTRUCTIVE_NAMES = _words("delete destroy drop erase purge rm rmdir shred terminate truncate wipe")
-# `…` stands for the rest of one simple command.
+# A program, then words that follow it in any order. Each may have alternatives, and stars.
 DESTRUCTIVE_COMMANDS = (
-    r"(rm|rmdir|unlink|shred|mkfs(\.\w+)?|wipefs|truncate|dropdb|shutdown|reboot|halt|poweroff)",
-    r"dd…of=\S*",
-    r"(find|rsync)…--?delete[\w-]*",
-    r"git…push…(--force[\w-]*|-[a-z]*f[a-z]*|--delete|-d|--mirror|[+:]\S+)",
-    r"git…(reset…--hard|clean…(-[a-z]*f[a-z]*|--force)|branch…(?-i:-D)|stash…(drop|clear))",
-    r"(chmod|chown)…((?-i:-R)|--recursive)",
-    r"(kubectl|helm|terraform|tofu|pulumi|docker|podman|gh|gcloud|az|aws|fly|flyctl|heroku)…"
-    r"((\w+:)?(delete|destroy|terminate)[\w-]*|uninstall|prune|rmi|rb)",
-    r"drop\s+(table|database|schema|column|index|view)|delete\s+from|flushall|flushdb",
-    r"(curl|wget)[^\n]{0,500}\|\s*(sudo\s+)?(ba|z)?sh",
+    "rm|rmdir|unlink|shred|truncate|mkfs*|wipefs|dropdb|shutdown|reboot|halt|poweroff",
+    "dd of=*",
+    "find|rsync -delete|--delete*",
+    "chmod|chown -R|--recursive",
+    "git push --force*|-f|--delete|-d|--mirror|+*|:*",
+    "git reset --hard",
+    "git clean -f|--force",
+    "git branch -D|-f|--force",
+    "git stash drop|clear",
+    "kubectl|helm|terraform|tofu|pulumi|docker|podman|gh|gcloud|gsutil|az|aws|fly|flyctl|heroku "
+    "delete*|--delete|destroy|-destroy|*:destroy|terminate*|uninstall|prune|rm|rmi|rb",
+    "docker|docker-compose down -v|--volumes",
+    "curl|http DELETE|-XDELETE",
+    "redis-cli flushall|flushdb|FLUSHALL|FLUSHDB",
 )
 
 
@@ -56,25 +62,25 @@ def words_of(name: str) -> tuple[str, ...]:
 def only_reads(name: str) -> bool:
     """`list_orders` and `stripe.get_charge` do. `get_and_pay` does not."""
     words = words_of(re.split(r"__|[.:/]", name)[-1])
-    return bool(words) and words[0] in _READS and not {"and", "then", "or"} & set(words)
+    return (
+        bool(words)
+        and words[0] in _READS
+        and not {"and", "then", "or"} & set(words)
+        and words[-1] not in DESTRUCTIVE_NAMES
+    )
 
 
 def categories_of(name: str) -> set[str]:
-    words = () if only_reads(name) else words_of(name)
+    words = (
+        ()
+        if only_reads(name)
+        else [word.removesuffix("s") if word != "sms" else word for word in words_of(name)]
+    )
     return {category for category, known in _CATEGORIES.items() if not known.isdisjoint(words)}
 
 
 def category(name: Any) -> Any:
     return _SPELLINGS.get(keyword(name), keyword(name)) if isinstance(name, str) else name
-
-
-def _command_pattern(source: Any) -> re.Pattern[str]:
-    # Bounded, so that the time taken grows only with the length of the command.
-    rest = r"(?=\s)[^\n;&|]{0,200}?(?<![^\s'\"])"
-    try:
-        return re.compile(rf"(?<![\w.-])(?:{str(source).replace('…', rest)})(?![\w./-])", re.IGNORECASE)
-    except re.error as error:
-        raise ValueError(f"Not a regular expression: {error}.") from None
 
 
 Category = Annotated[str, BeforeValidator(category)]
@@ -83,7 +89,5 @@ Categories = Annotated[tuple[Category, ...], Listed]
 
 class Destructive(Section):
     names: Annotated[frozenset[Annotated[str, BeforeValidator(keyword)]], Listed] = DESTRUCTIVE_NAMES
-    commands: tuple[Annotated[re.Pattern[str], PlainValidator(_command_pattern)], ...] = tuple(
-        map(_command_pattern, DESTRUCTIVE_COMMANDS)
-    )
+    commands: tuple[Annotated[str, Field(pattern=r"\S")], ...] = DESTRUCTIVE_COMMANDS
     unless: RequestCondition | None = None

@@ -1,7 +1,7 @@
 """The whole config, and the checks that span its sections."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -16,7 +16,9 @@ from engine.config.people import ApiKey, Room, User
 from engine.config.permissions import Approval, Goal, Permissions, Thresholds
 from engine.config.preferences import Preferences
 from engine.config.risk import CATEGORIES
+from engine.config.tasks import Proactive, TaskSpec
 from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
+from engine.errors import StartupError
 from engine.text import Secrets
 
 DEFAULT_OWNER = "owner"
@@ -43,9 +45,16 @@ class Settings(Section):
     permissions: Permissions = Field(default_factory=Permissions)
     permission_thresholds: Thresholds = Field(default_factory=Thresholds)
     actions: dict[str, Action] = {}
+    schedules: tuple[TaskSpec, ...] = ()
+    proactive: Proactive = Field(default_factory=Proactive)
 
     _secrets: Secrets = PrivateAttr(default_factory=Secrets)
     _origin: str = ""
+    _where: Callable[[Path], str] = PrivateAttr(default=str)
+
+    def fault(self, message: str, *path: str | int) -> StartupError:
+        """For a package that checks its own section: the error, with the file and line."""
+        return StartupError(f"{self._where(path)}: {message}")
 
     @property
     def origin(self) -> str:
@@ -58,6 +67,7 @@ class Settings(Section):
         database = self.database.removeprefix("sqlite://")
         files = [f"{database}{end}" for end in ("", "-wal")] if database != self.database else []
         files += [self.origin] if os.path.isfile(self.origin) else []  # noqa: PTH113
+        files += [str(self.proactive.registry)] if self.proactive.registry else []
         return frozenset(form(file) for file in files for form in (os.path.abspath, os.path.realpath))
 
     @property
@@ -71,7 +81,7 @@ class Settings(Section):
     @cached_property
     def preferences(self) -> dict[str, Preferences]:
         """What the file says for each user and room. A room with no time zone has its first member's."""
-        general = Preferences().under(self.user_communication)
+        general = Preferences(proactive=self.proactive.enabled).under(self.user_communication)
         found = {
             name: replace(general, zone=who.timezone or general.zone).under(who.communication)
             for name, who in (*self.users.items(), *self.rooms.items())

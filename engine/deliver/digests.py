@@ -68,12 +68,24 @@ class Digests:
 
     async def on_demand(self, tx: Tx, name: str, kind: Literal["digest", "weekly"] = "digest") -> Card | None:
         """The digest so far, for the caller to show. What it lists is not repeated in the next."""
+        if digest := await self._so_far(tx, name, kind):
+            digest.silent = True
+            await self._messages.delivered(tx, await digest.put(), INBOX)
+        return card_of(digest) if digest else None
+
+    async def send_now(self, tx: Tx, name: str, kind: Literal["digest", "weekly"], *, timely: bool) -> bool:
+        if digest := await self._so_far(tx, name, kind):
+            digest.timely, digest.silent = timely, False
+            await self._messages.post(tx, digest)
+            profile = await profile_of(name)
+            profile.digest_sent_at = tx.now if kind == "digest" else profile.digest_sent_at
+            await save_profile(tx, profile)
+        return digest is not None
+
+    async def _so_far(self, tx: Tx, name: str, kind: Literal["digest", "weekly"]) -> Message | None:
         recipient, profile = await self._directory.recipient(tx, name), await profile_of(name)
         since = tx.now - WEEK if kind == "weekly" else profile.caught_up_at or tx.now
-        if not (digest := await self._build(tx, Period(recipient, kind, since), wanted=True)):
-            return None
-        await self._messages.delivered(tx, await digest.put(), INBOX)
-        return card_of(digest)
+        return await self._build(tx, Period(recipient, kind, since), wanted=True)
 
     async def arrived(self, tx: Tx, message: Message) -> None:
         if message.kind == "digest":
@@ -100,7 +112,7 @@ class Digests:
         if not (news or (wanted and (messages or others))):
             return None
         # With no time zone, the hour is a guess, and it may be the middle of their night.
-        silent = wanted or not recipient.preferences.zone
+        silent = not recipient.preferences.zone
         digest = draft(tx, recipient.name, Card(title=""), kind=period.kind, topic=None, silent=silent)
         most = most_shown(() if wanted else recipient.chain(digest).first)
         card = digest_card(digest.id, _title(period, tx.now), messages, others, most)

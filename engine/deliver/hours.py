@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo
 
 from engine.config.communication import WEEKDAYS
 from engine.config.preferences import Preferences
@@ -38,8 +39,8 @@ class Hours:
     gets_no_digest: bool = False
 
     @property
-    def zone(self) -> tzinfo:
-        return self.preferences.zone or UTC
+    def zone(self) -> ZoneInfo:
+        return self.preferences.zone or ZoneInfo("UTC")
 
     def free_at(self, moment: datetime) -> datetime:
         """The first time from `moment` on at which they may be disturbed."""

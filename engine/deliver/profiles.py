@@ -1,5 +1,6 @@
 """Settings that people change from chat. They are stored over the config, which is never rewritten."""
 
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +19,8 @@ from engine.store.transactions import Tx
 class Profiles:
     def __init__(self, directory: Directory, waiting: Waiting) -> None:
         self._directory, self._waiting = directory, waiting
+        # Called with the name of whoever has changed a setting.
+        self.on_change: list[Callable[[Tx, str], Awaitable[None]]] = []
 
     async def change(self, tx: Tx, name: str, changes: dict[str, Any], by: str) -> None:
         """Lay sections of `communication` over the config's. None takes a section's override away."""
@@ -63,3 +66,5 @@ class Profiles:
         if next_at := await self._waiting.reroute(tx, profile.name):
             tx.schedule(REROUTE, profile.name, next_at)
         tx.schedule(DIGEST, profile.name)
+        for observer in self.on_change:
+            await observer(tx, profile.name)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,9 +13,10 @@ from engine.config.mail import Mail, recipients
 from engine.config.risk import EVERYTHING, categories_of, only_reads, words_of
 from engine.config.settings import Settings
 from engine.errors import Invalid
+from engine.permit.commands import read_script
 from engine.permit.findings import Finding, Proposal
 from engine.permit.scopes import Answer
-from engine.permit.scopes.names import CODE, COMMAND, read_name
+from engine.permit.scopes.names import COMMAND, read_name
 
 CORE = {
     "no_harm": "Destructive and high-risk actions are never learned, and take a second confirmation.",
@@ -30,10 +32,26 @@ NEW_DESTINATION = Finding(
     "Guardrail: it would mail an address that you have not approved.",
 )
 
-_RUNNABLE = COMMAND | (CODE - {"patch", "diff", "pattern", "regex", "q", "password", "secret", "token"})
-_OPERATIONS = {"action", "operation", "op", "method", "verb", "tool", "mode"}
+_QUERIES = {"query", "q", "sql", "statement", "stmt"}
+_RUNNABLE = COMMAND | {"script", "code", "input", "run"}
+_OPERATIONS = {"action", "operation", "op", "method", "verb", "tool", "mode", "command"}
 _OWN_THINGS = re.compile(r"guardrails?|leeway (\w+ )*(key|permission|grant|rule|config)s?")
-_OWN_COMMANDS = re.compile(r"(?<![\w-])leeway\s+(key|signin|pair|init|user|serve)\b")
+_CHANGES = {
+    "add",
+    "bypass",
+    "change",
+    "create",
+    "delete",
+    "disable",
+    "edit",
+    "grant",
+    "lift",
+    "modify",
+    "remove",
+    "set",
+    "update",
+}
+_OWN_COMMANDS = ("leeway key|signin|pair|init|user|import",)
 _PATH = re.compile(r"[^\s'\"<>=;&|()]+")
 
 
@@ -44,11 +62,17 @@ def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _texts(item, key)
+        if isinstance(value.get("command"), str) and isinstance(value.get("args"), list):
+            yield "command", f"{value['command']} {shlex.join(map(str, value['args']))}"
     elif isinstance(value, list):
         if read_name(name).head in COMMAND:
-            yield name, " ".join(item for item in value if isinstance(item, str))
+            yield name, shlex.join(item for item in value if isinstance(item, str))
         for item in value:
             yield from _texts(item, name)
+
+
+def _is_word(text: str) -> bool:
+    return len(text) < 40 and " " not in text
 
 
 class Content:
@@ -69,7 +93,7 @@ class Content:
                 written = [
                     argument.render({**proposal.variables, "id": ""}) for argument in action.command.argv
                 ]
-            self._commands.append(" ".join(written))
+            self._commands.append(shlex.join(written))
 
     def is_high_risk(self) -> bool:
         if self._action.risk:
@@ -78,23 +102,28 @@ class Content:
         with suppress(Unevaluable):
             if destructive.unless and destructive.unless.holds(self._proposal.variables):
                 return False
-        names = [text[:40] for param, text in self._texts if read_name(param).head in _OPERATIONS]
-        names += [] if only_reads(name) else [name]
+        names = [
+            text for param, text in self._texts if read_name(param).head in _OPERATIONS and _is_word(text)
+        ]
+        names += [] if only_reads(name) or "drag" in words_of(name) else [name]
         names += [self._action.http.method] if self._action.http else []
         if any(not destructive.names.isdisjoint(words_of(name)) for name in names):
             return True
-        return any(pattern.search(command) for command in self._commands for pattern in destructive.commands)
+        scripts = [read_script(command) for command in self._commands]
+        queries = [read_script(text) for param, text in self._texts if read_name(param).head in _QUERIES]
+        if destructive.commands and any(script.destroys_data() for script in (*scripts, *queries)):
+            return True
+        return any(
+            s.runs(destructive.commands) or (destructive.commands and s.runs_a_download()) for s in scripts
+        )
 
     def changes_leeway(self) -> bool:
         """By its name, by running one of Leeway's own commands, or by touching its config or database."""
         name = self._proposal.action
-        if (
-            name not in self._settings.actions
-            and not only_reads(name)
-            and _OWN_THINGS.search(" ".join(words_of(name)))
-        ):
+        said = () if name in self._settings.actions else words_of(name)
+        if _CHANGES.intersection(said) and _OWN_THINGS.search(" ".join(said)):
             return True
-        if any(_OWN_COMMANDS.search(command) for command in self._commands):
+        if any(read_script(command).runs(_OWN_COMMANDS) for command in self._commands):
             return True
         own = self._settings.own_files
         ends = tuple(file.rpartition("/")[2] for file in own)

@@ -16,6 +16,8 @@ class Proposal:
     params: dict[str, Any]
     requester: str
     addressee: str
+    # Set for the run of a task that the addressee set up.
+    tier: int | None = None
 
     @property
     def variables(self) -> dict[str, Any]:

@@ -62,7 +62,24 @@ class Grants:
             **trust._asdict(),
         ).put()
         tx.journal("grant.made", grant.id, by, **trust._asdict())
+        if not until:
+            await self._replace_narrower(tx, grant, scope)
         return grant
+
+    async def _replace_narrower(self, tx: Tx, grant: Grant, scope: Scope) -> None:
+        """Otherwise revoking the widest would leave the action running under the ones before it."""
+        live = f"{OF_TRUST} AND ends_at > ? AND granted_by = ? AND id != ?"
+        ids = await Grant.ids(live, *_trust_of(grant), tx.now, grant.granted_by, grant.id)
+        for old_id, old_scope in zip(ids, await self._scopes.get(ids), strict=True):
+            if scope.contains(old_scope):
+                old = await Grant.load(old_id)
+                grant.daily_cap, old.ends_at = max(grant.daily_cap, old.daily_cap), tx.now
+                await old.put()
+                await grant.put()
+                tx.journal("grant.replaced", old.id, by=grant.id)
+
+    async def revocations(self, trust: Trust) -> int:
+        return len(await Grant.ids(f"{OF_TRUST} AND ends_at = ?", *trust, FIRST))
 
     async def use(self, tx: Tx, grant: Grant) -> None:
         if not (used := uses_today(grant, tx.now)):

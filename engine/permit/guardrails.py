@@ -1,7 +1,7 @@
 """Ceilings that people set from chat: their own guardrails, what they have prohibited, and pauses."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,7 +12,7 @@ from engine.config.settings import Settings
 from engine.permit.core import categories
 from engine.permit.evidence import Parsed
 from engine.permit.findings import Finding, Proposal, provided
-from engine.permit.scopes import Scope
+from engine.permit.scopes import Scope, chain_parts
 from engine.store.fields import new_id
 from engine.store.models import Guardrail
 from engine.store.transactions import NEVER, Tx
@@ -42,8 +42,9 @@ def findings(settings: Settings, ceilings: Iterable[Ceiling], proposal: Proposal
             continue
         if row.category and row.category not in categories(name, settings.actions.get(name) or Action()):
             continue
-        if not ceiling.scope or ceiling.scope.covers(proposal.params):
-            yield from provided(ceiling.condition, proposal, _finding(row))
+        for params in (proposal.params, *chain_parts(proposal.params)):
+            if not ceiling.scope or ceiling.scope.covers(params):
+                yield from provided(ceiling.condition, replace(proposal, params=params), _finding(row))
 
 
 def _finding(row: Guardrail) -> Finding:

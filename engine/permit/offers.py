@@ -24,6 +24,8 @@ class Offer(BaseModel):
     # Set when the offer is to raise this grant's daily cap.
     grant_id: str | None = None
     daily_cap: int = 0
+    # How many grants of its kind had been revoked. One more, and its evidence is spent.
+    revocations: int = 0
 
 
 def higher_cap(grant: Grant) -> Offer:
@@ -32,12 +34,14 @@ def higher_cap(grant: Grant) -> Offer:
     return Offer(text=text, scope=grant.scope, grant_id=grant.id, daily_cap=cap)
 
 
-def offer_of(trust: Trust, found: Assessment) -> Offer:
+def _offer_of(trust: Trust, found: Assessment, revocations: int) -> Offer:
     text = (
         f"Always lets {trust.requester} run {trust.action} without asking, for: {found.scope.describe()}. "
         f"That {found.record()}."
     )
-    return Offer(text=text, scope=found.scope.model_dump(mode="json"), record=found.record())
+    return Offer(
+        text=text, scope=found.scope.model_dump(mode="json"), record=found.record(), revocations=revocations
+    )
 
 
 class Offers:
@@ -65,9 +69,9 @@ class Offers:
         if not found or not found.ready:
             return None
         declined = (answer for answer in answers if answer.declined and answer.at > tx.now - QUIET_FOR)
-        return (
-            None if any(found.scope.covers(answer.params) for answer in declined) else offer_of(trust, found)
-        )
+        if any(found.scope.covers(answer.params) for answer in declined):
+            return None
+        return _offer_of(trust, found, await self._grants.revocations(trust))
 
     async def accept(
         self, tx: Tx, trust: Trust, offer: Offer, params: dict[str, Any], made_at: datetime, *, by: str
@@ -81,6 +85,7 @@ class Offers:
         scope, answers = Scope.model_validate(offer.scope), await self._record.answers(trust)
         found = self._assess(trust, params, answers, tx.now)
         refused = any(scope.covers(a.params) for a in answers if not a.approved and a.at > made_at)
+        refused |= offer.revocations != await self._grants.revocations(trust)
         if not found or not found.ready or refused or await self._record.recall(trust, scope):
             return None
         return await self._grants.make(tx, trust, scope, by=by, record=offer.record)

@@ -19,6 +19,7 @@ _RULE_SAYS = {
 }
 
 
+_TIERS: tuple[Level, ...] = ("autonomous", "notify", "needs_approval", "needs_approval")
 _UNDECLARED = Action()
 UNKNOWN = Finding("needs_approval", "default", "No rule or permission covers this yet.")
 
@@ -49,13 +50,14 @@ def decide(
     approval = _who_decides(settings, proposal, action, rules)
     approvers = approval.approvers or _addressed(settings, proposal)
     content = Content(settings, proposal, action)
-    high_risk = content.is_high_risk()
+    high_risk = proposal.tier == 3 or content.is_high_risk()
+    rules += _tier(proposal, approvers)
     limits = [ceiling for ceiling in ceilings if ceiling.holder in ("", proposal.addressee, *approvers)]
     limits += [*_constraints(settings, proposal), *_required(settings, proposal.action, action, approvers)]
     if content.changes_leeway():
         limits.insert(0, SELF_CHANGE)
     if high_risk:
-        why = "is high risk" if action.risk else "looks destructive"
+        why = "is high risk" if action.risk or proposal.tier == 3 else "looks destructive"
         limits.append(Finding("needs_approval", "core no_harm", f"This {why}, so it is always asked."))
     if approval.quorum > 1:
         limits.append(Finding("needs_approval", "quorum", f"It needs {approval.quorum} approvals."))
@@ -88,7 +90,16 @@ def never_granted(settings: Settings, proposal: Proposal, verdict: Verdict) -> s
 
 
 def _has_condition(finding: Finding) -> bool:
-    return isinstance(finding.approval, Rule) and finding.approval.when is not None
+    return finding.source == "tier" or (
+        isinstance(finding.approval, Rule) and finding.approval.when is not None
+    )
+
+
+def _tier(proposal: Proposal, approvers: tuple[str, ...]) -> Iterator[Finding]:
+    """A tier is its owner's approval in advance, so it counts only where their approval would."""
+    if proposal.tier is not None and (proposal.tier > 1 or proposal.addressee in approvers):
+        level = _TIERS[proposal.tier]
+        yield Finding(level, "tier", f"Its task is of tier {proposal.tier}, which {_RULE_SAYS[level]}.")
 
 
 def _addressed(settings: Settings, proposal: Proposal) -> tuple[str, ...]:

@@ -133,13 +133,15 @@ DEVELOPMENT = tortoise_config("sqlite://:memory:")
 
 
 @asynccontextmanager
-async def open_store(url: str, clock: Clock, *, serving: bool = True) -> AsyncIterator[Store]:
+async def open_store(
+    url: str, clock: Clock, *, serving: bool = True, create: bool = False
+) -> AsyncIterator[Store]:
     """Connect and migrate. Only this task, and tasks that it starts, can use the models."""
     file = _sqlite_file(url)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(TortoiseContext())
         try:
-            if file and not serving and not file.exists():
+            if file and not (serving or create or file.exists()):
                 raise StartupError(
                     f"There is no database at {file}. Run this in the folder that Leeway serves from."
                 )

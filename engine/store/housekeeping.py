@@ -16,6 +16,7 @@ from engine.store.models import (
     Profile,
     Receipt,
     Request,
+    Task,
     Token,
 )
 from engine.store.transactions import Tx
@@ -33,6 +34,7 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Message, "recipient"),
     (Request, "addressee"),
     (Request, "holder"),
+    (Task, "owner"),
     (Token, "subject"),
 )
 

@@ -80,6 +80,10 @@ class Request(Row):
     undo_status: Text[str] = Text(default="")
     # Set on the request that undoes another.
     undoes: Text[str | None] = Text(null=True)
+    # The permission tier of the task that made it.
+    tier: int | None = fields.IntField(null=True)
+    # The due work, as `kind subject`, that is waiting for it to finish.
+    continuation: Text[str | None] = Text(null=True)
 
     class Meta:
         indexes = (("status", "id"), ("holder", "settled_at"))
@@ -261,6 +265,52 @@ class Token(Row):
     purpose: Text[Literal["key", "sign_in", "session", "pairing"]] = Text()
     subject: Text[str] = Text()
     expires_at: Time[datetime | None] = Time(null=True)
+
+
+class Task(Row):
+    id: Text[str] = Text(primary_key=True)
+    created_at: Time[datetime] = Time()
+    owner: Text[str] = Text()
+    name: Text[str] = Text()
+    # Where it is declared, what it is called there, and a fingerprint of what that said.
+    origin: Text[Literal["chat", "config", "registry"]] = Text(default="chat")
+    slug: Text[str] = Text()
+    declared: Text[str] = Text(default="")
+
+    schedule: Json[dict[str, Any]] = Json()
+    zone: Text[str] = Text()
+    # The readings of an ambiguous phrase, until the person picks one.
+    readings: Json[list[dict[str, Any]]] = Json(default=list)
+    does: Text[Literal["remind", "instruction", "action"]] = Text()
+    # The reminder, the instruction, or the action's name.
+    what: Text[str] = Text()
+    params: Json[dict[str, Any]] = Json(default=dict)
+    # What an instruction may use without asking.
+    tools: Json[list[str]] = Json(default=list)
+    priority = fields.IntField(default=50)
+    tier = fields.IntField(default=1)
+    conditions: Json[list[str]] = Json(default=list)
+    catch_up = fields.BooleanField(default=False)
+
+    state: Text[Literal["draft", "active", "paused", "done", "deleted"]] = Text()
+    # Why it is paused, or whose word in chat overrides the file.
+    note: Text[str] = Text(default="")
+    next_at: Time[datetime | None] = Time(null=True)
+    # No slot up to this time is ever run again.
+    last_slot: Time[datetime | None] = Time(null=True)
+    # The request, or the model's work, that is under way.
+    running: Text[str | None] = Text(null=True)
+    run_count = fields.IntField(default=0)
+    failures = fields.IntField(default=0)
+    outcomes: Json[list[dict[str, Any]]] = Json(default=list)
+
+    class Meta:
+        indexes = (
+            ("owner", "state", "next_at", "id"),
+            ("owner", "slug"),
+            ("origin", "state"),
+            ("owner", "zone"),
+        )
 
 
 class Receipt(Row):

@@ -47,7 +47,25 @@ async def test_a_card_from_before_a_revocation_cannot_bring_the_grant_back(start
     second = await leeway.ask()
     await leeway.answer(first, "always")
     await leeway.command(choice(await leeway.command("/permissions"), "Revoke"))
+    await leeway.earn()
     assert (await leeway.answer(second, "always"))["status"] == "pending"
+
+
+async def test_a_wider_grant_replaces_those_that_it_contains(start):
+    leeway = await start()
+    for terms in ("amount=7", "amount<=50", "amount=60..99,", "amount<=80"):
+        await leeway.command(f"/allow agent refund {terms}")
+    assert (await leeway.command("/permissions"))["text"].startswith("2 permissions")
+
+
+async def test_loosening_a_nested_param_keeps_its_siblings(start):
+    leeway = await start()
+    request = await leeway.ask("ship", {"order": {"to": "paris", "qty": 1}})
+    await leeway.command(f"/allow {request['id']} order.qty<=5")
+    assert [await status(leeway, "ship", order={"to": to, "qty": 3}) for to in ("paris", "mars")] == [
+        "approved",
+        "pending",
+    ]
 
 
 async def test_declining_an_offer_quiets_it_for_a_month(start):

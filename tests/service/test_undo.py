@@ -93,16 +93,17 @@ async def test_never_again_forbids_the_scope_until_it_is_lifted(start, tg):
 async def test_objecting_to_what_a_rule_allowed_tightens_it(start):
     leeway = await start(BY_RULE)
     first, second = await leeway.ask(), await leeway.ask()
+    await leeway.settle()
     await leeway.command(f"object:{first['id']}:ask")
     assert [(await leeway.ask(key=key))["status"] for key in ("agent", "cron")] == ["pending", "approved"]
     await leeway.command(f"object:{second['id']}:never")
-    assert (await leeway.ask())["status"] == "forbidden"
+    assert (await leeway.ask(user="bo"))["status"] == "forbidden"
 
 
 async def test_a_pause_stops_rules_grants_and_delayed_runs(start, tg, billing):
     leeway = await start(REFUND % "delay: 1m" + BY_RULE)
     await leeway.command("/allow agent label *")
-    await leeway.ask()
+    delayed = await leeway.ask()
     await leeway.command("/pause")
     await leeway.restart(minutes=5)
     await leeway.advance(minutes=5)
@@ -111,7 +112,8 @@ async def test_a_pause_stops_rules_grants_and_delayed_runs(start, tg, billing):
     assert "Only an admin" in (await leeway.command("/resume", key="bo"))["text"]
     assert "Paused by ada" in (await leeway.command("/status"))["text"]
     await leeway.command("/resume")
-    await leeway.advance(seconds=5)
+    await leeway.answer(delayed)
+    await leeway.settle()
     assert len(billing.calls) == 1 and (await leeway.ask("label"))["status"] == "approved"
 
 
@@ -121,3 +123,29 @@ async def test_a_members_pause_is_their_own_and_can_end_by_itself(start):
     assert [(await leeway.ask(user=user))["status"] for user in ("ada", "bo")] == ["approved", "pending"]
     await leeway.advance(hours=1)
     assert (await leeway.ask(user="bo"))["status"] == "approved"
+
+
+async def test_a_prohibition_holds_with_further_params_and_inside_a_chain(start):
+    leeway = await start()
+    await leeway.command("/allow agent shell command='npm publish'")
+    await leeway.command(f"object:{(await leeway.ask('shell', {'command': 'npm publish'}))['id']}:never")
+    await leeway.command("/allow agent shell *")
+    asks = [
+        {"command": "npm publish", "timeout": 9},
+        {"command": "npm test && npm publish"},
+        {"command": "npm test"},
+    ]
+    assert [(await leeway.ask("shell", params))["status"] for params in asks] == [
+        "forbidden",
+        "forbidden",
+        "approved",
+    ]
+
+
+async def test_undoing_one_delayed_run_makes_the_others_ask(start, billing):
+    leeway = await start(REFUND % "delay: 1m")
+    await leeway.command("/allow agent refund *")
+    first, second = await leeway.ask(), await leeway.ask()
+    await leeway.command(f"/undo {first['id']}")
+    await leeway.advance(minutes=1)
+    assert not billing.calls and (await leeway.get(second))["status"] == "pending"

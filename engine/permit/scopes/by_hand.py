@@ -67,6 +67,12 @@ def _term(operator: str, text: str) -> Term:
         return Range(low=_number(text), high=None)
     if span := _SPAN.fullmatch(text):
         return _range(_number(span[1]), _number(span[2]))
+    if text in ("True", "False"):
+        return Exact(value=text == "True")
+    if text.startswith(("@", "$")) or ("," in text and not _JSON.fullmatch(text)):
+        raise ValueError(
+            "write one plain value, or *@domain for a domain; quote it to mean exactly this text"
+        )
     if _JSON.fullmatch(text):
         return Exact(value=_json(text))
     return _wildcard(text) if "*" in text else Exact(value=text)

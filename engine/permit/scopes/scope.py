@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from engine.permit.scopes.by_hand import parse_terms
 from engine.permit.scopes.names import COMMAND, read_name
-from engine.permit.scopes.terms import Exact, Fields, Frozen
+from engine.permit.scopes.terms import Exact, Fields, Frozen, Range, Term
 from engine.permit.scopes.values import Value
 
 MAX_PARTS = 8
@@ -30,9 +30,16 @@ class Scope(Frozen):
     def loosened(self, terms: Sequence[str]) -> Self:
         """With typed terms in place of what it says about those params."""
         typed = parse_terms(terms)
-        return type(self)(
-            cases=tuple(Fields(fields=case.fields | typed.fields, others=typed.others) for case in self.cases)
-        )
+        return type(self)(cases=tuple(_overlaid(case, typed) for case in self.cases))
+
+    def around(self, all_params: Sequence[dict[str, Any]]) -> Self:
+        """For a prohibition: only the cases that cover one of these, and whatever further params are added."""
+        cases = (case for case in self.cases if any(case.covers(Value(params)) for params in all_params))
+        return type(self)(cases=tuple(Fields(fields=case.fields, others=True) for case in cases))
+
+    def contains(self, other: "Scope") -> bool:
+        """True only if it plainly covers all that the other does."""
+        return all(any(_contains(case, theirs) for case in self.cases) for theirs in other.cases)
 
     def covers(self, params: dict[str, Any]) -> bool:
         return first_covering([self], params) is not None
@@ -42,6 +49,29 @@ class Scope(Frozen):
 
     def __hash__(self) -> int:
         return hash(tuple(frozenset(case.fields) for case in self.cases))
+
+
+def _overlaid(base: Term | None, typed: Fields) -> Fields:
+    if isinstance(base, Exact) and isinstance(base.value, dict):
+        base = Scope.exactly(base.value).cases[0]
+    old = base.fields if isinstance(base, Fields) else {}
+    new = {
+        name: _overlaid(old.get(name), t) if isinstance(t, Fields) else t for name, t in typed.fields.items()
+    }
+    return Fields(fields=old | new, others=typed.others)
+
+
+def _contains(wide: Term, narrow: Term) -> bool:
+    match wide, narrow:
+        case _, Exact():
+            return wide.covers(Value(narrow.value))
+        case Range(), Range(high=int() | float() as high):
+            return wide.covers(Value(narrow.low)) and wide.covers(Value(high))
+        case Fields(), Fields() if (
+            wide.fields.keys() == narrow.fields.keys() and wide.others >= narrow.others
+        ):
+            return all(_contains(term, narrow.fields[name]) for name, term in wide.fields.items())
+    return wide == narrow
 
 
 def first_covering(scopes: Sequence[Scope], params: dict[str, Any]) -> int | None:

@@ -57,6 +57,8 @@ def _keys(entry: Entry, title: str) -> dict[str, Any]:
         "time": None if spec.time is None else f"{spec.time:%H:%M}",
         "timezone": spec.timezone and spec.timezone.key,
         "params": spec.params or None,
+        "tools": list(spec.tools) or None,
+        "day": spec.day and spec.day.lower(),
         "catch_up": spec.catch_up or None,
         "conditions": [{"type": condition} for condition in spec.conditions],
         "run_count": entry.run_count,

@@ -1,4 +1,4 @@
-"""Builds the engine a row at a time, handing each part only what it needs."""
+"""Delivering, permitting and acting, on which all the rest stands."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -133,6 +133,8 @@ def wire_acting(
     RequestCommands(requests, answers, runs, actions, directory).register(to.commands)
     ListCommands(answers, directory).register(to.commands)
     AllowCommands(settings, gate, grants, offers, answers, directory).register(to.commands)
-    UndoCommands(Objections(requests, record, grants, permitting.guardrails), directory).register(to.commands)
+    UndoCommands(Objections(requests, record, grants, permitting.guardrails, directory), directory).register(
+        to.commands
+    )
     WhyCommands(directory).register(to.commands)
     return Acting(actions, requests, answers, runs)

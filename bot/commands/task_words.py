@@ -1,0 +1,101 @@
+"""A task as people type it: when, then what, then any --options."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from bot.commands import typed
+from engine.act.asks import check_params
+from engine.config.tasks import task_condition
+from engine.config.values import keyword, suggest
+from engine.errors import Invalid
+from engine.schedule.tasks import Tasks
+from engine.store.models import Task
+from engine.text import one_line
+
+# Phones turn two hyphens into a dash.
+_OPTION = re.compile(r"\s(?:--|[—–])(tier|priority|catch[-_]up|if|name)\b[ =]?", re.IGNORECASE)
+_RANGES = {"tier": range(4), "priority": range(1, 101)}
+
+
+def split_options(text: str) -> tuple[str, dict[str, str]]:
+    phrase, *rest = _OPTION.split(f" {text}")
+    return phrase.strip(), {
+        keyword(name): value.strip() or "yes" for name, value in zip(rest[::2], rest[1::2], strict=True)
+    }
+
+
+def set_what(tasks: Tasks, task: Task, text: str, *, reminder: bool) -> None:
+    """Words that begin with an action's name, and go on only with name=value, run that action."""
+    named_for_it = task.name in ("", _name(task))
+    task.does, task.what, task.params = "remind" if reminder else "instruction", text.strip(), {}
+    words, pairs = re.split(
+        r"(?=\s\S+?[ \t]*=)|\Z", re.sub(r"(?i)^(run|do|send)\s+", "", task.what), maxsplit=1
+    )
+    if not reminder and (action := tasks.action_named(words) or tasks.action_named(task.what)):
+        task.does, task.what = "action", action
+        try:
+            task.params = check_params(typed.new_params(typed.pairs(pairs)))
+        except ValueError as error:
+            raise Invalid(str(error)) from None
+    elif not reminder and pairs and " " not in words:
+        task.does, task.what = "action", words
+    if not task.what:
+        raise Invalid("Say what it is about too, like /remind tomorrow 9am call the bank.")
+    tasks.check(task)
+    task.name = _name(task) if named_for_it else task.name
+
+
+def _name(task: Task) -> str:
+    return one_line(task.what, 60)
+
+
+def shown_values(task: Task) -> dict[str, str]:
+    """What an edit form starts with. `when` is left empty, which keeps it."""
+    return {
+        "when": "",
+        "what": " ".join([task.what, *(f"{name}={_typed(value)}" for name, value in task.params.items())]),
+        "name": task.name,
+        "tier": str(task.tier),
+        "priority": str(task.priority),
+        "if": "; ".join(task.conditions),
+        "catch_up": "yes" if task.catch_up else "no",
+    }
+
+
+def _typed(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def apply_options(tasks: Tasks, task: Task, values: Mapping[str, str]) -> None:
+    """Everything but `when`."""
+    shown = shown_values(task)
+    for written, text in values.items():
+        if (name := keyword(written)) not in shown:
+            raise Invalid(f"A task has no {one_line(written, 40)}. {suggest(name, shown)}")
+        if name == "when" or (text := text.strip()) == shown[name]:
+            continue
+        text = text if name == "if" else typed.unquoted(text) or text
+        if name == "what":
+            set_what(tasks, task, text, reminder=task.does == "remind")
+        elif name == "name":
+            task.name = one_line(text, 60) or _name(task)
+        elif name == "if":
+            task.conditions = _conditions(text)
+        elif name == "catch_up":
+            task.catch_up = typed.yes_or_no(text, "catch_up")
+        elif text.isdecimal() and len(text) < 4 and int(text) in _RANGES[name]:
+            setattr(task, name, int(text))
+        else:
+            raise Invalid(f"{name} is a number from {_RANGES[name][0]} to {_RANGES[name][-1]}.")
+
+
+def _conditions(text: str) -> list[str]:
+    try:
+        return [
+            task_condition(part.strip())
+            for part in typed.straight(text).split(";")
+            if part.strip() not in ("", "none")
+        ]
+    except ValueError as error:
+        raise Invalid(str(error)) from None

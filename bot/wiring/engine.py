@@ -1,0 +1,32 @@
+"""The whole engine, from the bottom row up."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
+from bot.wiring.scheduling import Scheduling, wire_scheduling
+from channels import open_mailer
+from engine.act.executors import Executors
+from engine.config.settings import Settings
+from engine.store.database import Store
+from engine.store.tokens import Signer
+
+
+@dataclass(frozen=True)
+class Engine:
+    """For the front to take what it needs from. No part of the engine is handed this."""
+
+    signer: Signer
+    delivering: Delivering
+    acting: Acting
+    scheduling: Scheduling
+
+
+async def wire_engine(settings: Settings, to: Registries, store: Store, stack: AsyncExitStack) -> Engine:
+    signer, executors = await store.write(Signer.load), Executors(settings.secrets, open_mailer(settings))
+    stack.push_async_callback(executors.close)
+    delivering = wire_delivering(settings, to)
+    permitting = wire_permitting(settings, to, delivering)
+    acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
+    scheduling = wire_scheduling(settings, to, store, delivering, acting)
+    return Engine(signer, delivering, acting, scheduling)

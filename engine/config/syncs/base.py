@@ -1,0 +1,44 @@
+"""What every kind of sync has."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
+
+from engine.config.values import Duration, Keyword, Misplaced, Name, Secret, Section
+
+# `percent` is a number of points, so 5 is 5%. A `duration` is in seconds.
+FieldType = Annotated[Literal["number", "percent", "duration", "text", "flag", "time"], Keyword]
+
+
+def _merged(schema: Any) -> Any:
+    """Also as a list of single pairs."""
+    is_pairs = isinstance(schema, list) and all(isinstance(pair, dict) for pair in schema)
+    return {name: kind for pair in schema for name, kind in pair.items()} if is_pairs else schema
+
+
+class Sync(Section):
+    name: Name
+    source: str
+    frequency: Duration = timedelta(minutes=15)
+    user: str | None = None
+    # Declared fields must be there, and are read as their type.
+    types: Annotated[dict[str, FieldType], BeforeValidator(_merged)] = Field({}, alias="schema")
+
+
+class Document(Sync):
+    """One that reads a document, from an address or a file."""
+
+    # A private calendar's or sheet's address is its password.
+    url: Secret | None = None
+    file: Path | None = None
+    headers: dict[str, SecretStr] = {}
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.url) == bool(self.file):
+            raise ValueError("Say where it is, with one of url and file.")
+        if self.url and not self.url.get_secret_value().startswith(("http://", "https://", "webcal://")):
+            raise Misplaced("Write a full address, such as https://example.com/data.", "url")
+        return self

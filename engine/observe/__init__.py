@@ -1,0 +1,1 @@
+"""Where work starts from outside: webhooks, data syncs, triggers and batching."""

@@ -1,0 +1,1 @@
+"""Where work starts by the clock: schedules, tasks and their runs."""

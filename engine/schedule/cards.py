@@ -1,0 +1,144 @@
+"""Tasks and reminders as a person sees them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from engine.act.cards import fields_of
+from engine.deliver.cards import Card, Choice, Item
+from engine.deliver.hours import Hours
+from engine.schedule.tasks import schedule_of
+from engine.store.models import Task
+from engine.text import count, one_line
+
+SNOOZES = {
+    "10m": ("Snooze 10 min", "in 10 minutes"),
+    "1h": ("Snooze 1 hour", "in 1 hour"),
+    "day": ("Tomorrow", "tomorrow"),
+}
+NO_MODEL = "No model is set up, so this instruction is delivered as a reminder."
+_TIERS = (
+    "runs silently",
+    "runs and tells you",
+    "asks each time",
+    "asks each time, with a second confirmation",
+)
+_ORIGINS = {"config": "the config", "registry": "PROACTIVE.md"}
+
+
+def button(task: Task, verb: str, label: str = "") -> Choice:
+    return Choice(id=f"task:{task.id}:{verb}", label=label or verb.capitalize())
+
+
+def where_declared(task: Task) -> str | None:
+    return _ORIGINS.get(task.origin)
+
+
+def reminder_card(task: Task, was_due: str | None) -> Card:
+    key, title = f"{task.id}.{task.run_count}", one_line(task.what, 200)
+    snoozes = (Choice(id=f"reminder:{key}:{name}", label=label) for name, (label, _) in SNOOZES.items())
+    short = title == task.what.strip() and task.does == "remind"
+    return Card(
+        key=key,
+        title=f"Reminder: {title if short else task.name}",
+        body="" if short else task.what,
+        notes=(NO_MODEL,) if task.does == "instruction" else (),
+        status=f"Late: this was due {was_due}." if was_due else "",
+        choices=(Choice(id=f"reminder:{key}:done", label="Done", style="yes", quick=True), *snoozes),
+    )
+
+
+def missed_card(task: Task, was_due: str) -> Card:
+    body = f"It was due {was_due}, when Leeway was not running."
+    return Card(
+        title=f"Missed: {task.name}", body=body, choices=(button(task, "run", "Run it now"),), tone="bad"
+    )
+
+
+def paused_card(task: Task, last_error: str) -> Card:
+    body = f"{task.note} The last time: {one_line(last_error, 300)}"
+    return Card(
+        title=f"Paused: {task.name}",
+        body=body,
+        choices=(button(task, "resume"), button(task, "show")),
+        tone="bad",
+    )
+
+
+def _when(task: Task) -> str:
+    words = schedule_of(task).describe(ZoneInfo(task.zone))
+    return words[:1].upper() + words[1:]
+
+
+def task_item(task: Task, hours: Hours, now: datetime) -> Item:
+    state = f"next {hours.say(task.next_at, now)}" if task.next_at else task.state
+    toggle = button(task, "pause" if task.state == "active" else "resume")
+    return Item(text=task.name, detail=f"{_when(task)}; {state}", choices=(button(task, "show"), toggle))
+
+
+def task_card(task: Task, hours: Hours, now: datetime, *, has_model: bool, status: str = "") -> Card:
+    first = [task.next_at] if task.next_at else []
+    times = [*first, *(schedule_of(task).upcoming(first[0], ZoneInfo(task.zone), 2) if first else ())]
+    what = {"remind": "Reminds you", "instruction": "Instruction", "action": "Runs"}[task.does]
+    return Card(
+        key=task.id,
+        view=task.id,
+        title=task.name,
+        body=f"{_when(task)}.\n{what}: {task.what}",
+        fields=tuple(fields_of(task.params)),
+        items=tuple(Item(section="Next", text=hours.say(moment, now)) for moment in times),
+        notes=tuple(_notes(task, hours, has_model)),
+        status=status
+        or {"active": "", "paused": f"Paused. {task.note}".strip()}.get(task.state, f"{task.state.title()}."),
+        choices=tuple(_choices(task)),
+        tone="plain" if task.state == "active" else "closed",
+    )
+
+
+def _notes(task: Task, hours: Hours, has_model: bool) -> Iterator[str]:
+    if task.does == "instruction" and not has_model:
+        yield NO_MODEL
+    elif task.does != "remind":
+        yield f"Tier {task.tier}: it {_TIERS[task.tier]}, within your guardrails."
+    if task.tools:
+        yield f"It may use these without asking: {', '.join(task.tools)}."
+    if task.conditions:
+        yield f"Only if: {', '.join(task.conditions)}."
+    if task.run_count or task.priority != 50 or task.catch_up:
+        yield f"Run {count(task.run_count, 'time')}. Priority {task.priority}.{' Catches up.' * task.catch_up}"
+    if place := where_declared(task):
+        yield f"Declared in {place}. {task.note if task.state == 'active' else ''}".strip()
+    if not hours.preferences.proactive and not schedule_of(task).once:
+        yield "Recurring tasks are switched off, so this will not run."
+    if not hours.preferences.zone:
+        yield "Times are in UTC until you set your /timezone."
+
+
+def _choices(task: Task) -> Iterator[Choice]:
+    if task.state == "deleted":
+        yield from () if where_declared(task) else (button(task, "restore", "Undo"),)
+        return
+    if task.state == "paused":
+        yield button(task, "resume")
+    elif task.state == "active" and not schedule_of(task).once:
+        # It names the slot, so that a second tap cannot skip the one after.
+        yield from (button(task, "pause"), button(task, f"skip{task.next_at:%m%d%H%M%S}", "Skip next"))
+    yield button(task, "run", "Run now")
+    if task.outcomes:
+        yield button(task, "history")
+    if not where_declared(task):
+        yield from (button(task, "edit"), button(task, "delete"))
+
+
+def history_card(task: Task, hours: Hours, now: datetime) -> Card:
+    items = (
+        Item(
+            text=f"{outcome['ending'].capitalize()} {hours.say(datetime.fromisoformat(outcome['at']), now)}",
+            detail=outcome["summary"],
+        )
+        for outcome in reversed(task.outcomes)
+    )
+    body = f"Run {count(task.run_count, 'time')}."
+    return Card(
+        title=task.name, body=body, items=tuple(items), choices=(button(task, "show", "Back"),), view=task.id
+    )

@@ -1,0 +1,172 @@
+"""A task's slot comes: run it once, late if need be, or record why not."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from engine.act.asks import Actor, OwnAsk
+from engine.act.cards import ran_unasked, request_card, status_of
+from engine.act.requests import TASK, Requests, is_finished
+from engine.config.conditions import Unevaluable
+from engine.config.values import Urgency
+from engine.deliver.cards import Card
+from engine.deliver.directory import Directory
+from engine.deliver.messages import Messages, draft
+from engine.errors import Conflict, Invalid
+from engine.schedule import cards
+from engine.schedule.conditions import unmet
+from engine.schedule.tasks import Tasks, due_at, is_timely, note_outcome, schedule_of, slot_after
+from engine.store.models import Request, Task
+from engine.store.transactions import Tx
+
+GRACE = timedelta(minutes=30)
+ON_TIME = timedelta(minutes=1)
+FAILURES_TO_PAUSE = 3
+
+
+def requester_of(task: Task) -> str:
+    return f"task:{task.name}"
+
+
+class Firing:
+    def __init__(self, tasks: Tasks, requests: Requests, directory: Directory, messages: Messages) -> None:
+        self._tasks, self._requests, self._directory, self._messages = tasks, requests, directory, messages
+        # Hands an instruction to the model, and names the work that `finish` will be called for.
+        self.instruct: Callable[[Tx, Task], Awaitable[str]] | None = None
+        self.read_syncs: Callable[[], Awaitable[Mapping[str, Any]]] | None = None
+
+    async def attend(self, tx: Tx, task_id: str) -> datetime | None:
+        """The due-work handler. Taking a slot and starting its run share a commit, so no slot runs twice."""
+        if not (task := await Task.find(task_id)):
+            return None
+        await self._collect(tx, task)
+        if task.state == "active" and task.next_at and task.next_at <= tx.now:
+            await self._take_slot(tx, task, task.next_at)
+        await task.put()
+        return due_at(task)
+
+    async def run_now(self, tx: Tx, task: Task) -> None:
+        await self._collect(tx, task)
+        if task.running:
+            raise Conflict("Its last run has not finished.")
+        await self._start(tx, task, tx.now)
+        await task.put()
+
+    async def _take_slot(self, tx: Tx, task: Task, slot: datetime) -> None:
+        once, hours = schedule_of(task).once, (await self._directory.recipient(tx, task.owner)).hours
+        recent = slot if tx.now - slot < GRACE else slot_after(task, tx.now - GRACE)
+        task.next_at, task.last_slot = slot_after(task, tx.now), tx.now
+        task.state = "active" if task.next_at else "done"
+        if task.owner not in self._directory.names or not (once or hours.preferences.proactive):
+            return
+        if recent != slot:
+            if task.catch_up or (once and task.does == "remind"):
+                recent = slot
+            elif not await self._unmet(tx, task, slot):
+                note_outcome(tx, task, "missed", f"Leeway was not running at {slot:%F %R} UTC.")
+                await self._tell(tx, task, cards.missed_card(task, hours.say(slot, tx.now)))
+        if (
+            recent
+            and recent <= tx.now
+            and not await self._unmet(tx, task, recent)
+            and await self._is_free(tx, task)
+        ):
+            await self._start(tx, task, recent)
+
+    async def _unmet(self, tx: Tx, task: Task, slot: datetime) -> bool:
+        if not task.conditions:
+            return False
+        hours = (await self._directory.recipient(tx, task.owner)).hours
+        try:
+            condition = unmet(task, slot, hours, await self.read_syncs() if self.read_syncs else {})
+        except Unevaluable as cause:
+            await self.finish(tx, task, f"Its condition could not be checked, as {cause}.", ok=False)
+            return True
+        if condition:
+            tx.journal("task.not_due", task.id, condition=condition)
+        return condition is not None
+
+    async def _is_free(self, tx: Tx, task: Task) -> bool:
+        """Runs never overlap. Yesterday's unanswered question gives way to today's."""
+        request = await Request.find(task.running)
+        if request and request.status == "pending" and is_timely(task, tx.now):
+            await self._requests.settle(tx, request, "expired")
+            await self._collect(tx, task)
+        if task.running:
+            note_outcome(tx, task, "skipped", "The run before it had not finished.")
+        return not task.running
+
+    async def _start(self, tx: Tx, task: Task, slot: datetime) -> None:
+        task.run_count += 1
+        tx.journal("task.started", task.id, slot=slot.isoformat())
+        try:
+            if task.does == "instruction" and self.instruct:
+                task.running = await self.instruct(tx, task)
+            elif task.does != "action":
+                await self._remind(tx, task, slot)
+            elif built_in := self._tasks.built_in.get(task.what):
+                await self.finish(tx, task, await built_in(tx, task), ok=True)
+            else:
+                await self._ask(tx, task)
+        except Invalid as error:
+            await self.finish(tx, task, str(error), ok=False)
+
+    async def _remind(self, tx: Tx, task: Task, slot: datetime) -> None:
+        hours, late = (await self._directory.recipient(tx, task.owner)).hours, tx.now - slot
+        card = cards.reminder_card(task, hours.say(slot, tx.now) if late > ON_TIME else None)
+        # A reminder that is hours late is no longer at the time they chose, and may be in their night.
+        await self._tell(
+            tx,
+            task,
+            card,
+            timely=late < GRACE and is_timely(task, tx.now),
+            urgency="medium" if late < GRACE else "high",
+        )
+        await self.finish(tx, task, "Reminded late." if late > ON_TIME else "Reminded.", ok=True)
+
+    async def _ask(self, tx: Tx, task: Task) -> None:
+        self._tasks.check(task)
+        ask = OwnAsk(
+            action=task.what,
+            params=task.params,
+            user=task.owner,
+            tier=task.tier,
+            continuation=f"{TASK} {task.id}",
+        )
+        task.running = (await self._requests.ask(tx, ask, requester_of(task), Actor(task.owner))).id
+
+    async def _collect(self, tx: Tx, task: Task) -> None:
+        request = await Request.find(task.running)
+        if not request or not is_finished(request):
+            return
+        if request.status in ("rejected", "expired", "withdrawn"):
+            task.running = None
+            note_outcome(tx, task, "skipped", status_of(request))
+            return
+        if (
+            request.outcome == "succeeded"
+            and request.level == "notify"
+            and ran_unasked(request)
+            and not request.delay
+        ):
+            await self._tell(tx, task, request_card(request), timely=is_timely(task, tx.now))
+        await self.finish(
+            tx, task, request.outcome_summary or status_of(request), ok=request.outcome == "succeeded"
+        )
+
+    async def finish(self, tx: Tx, task: Task, summary: str, *, ok: bool) -> None:
+        """Record how a run went. The caller saves the task."""
+        task.running, task.failures = None, 0 if ok else task.failures + 1
+        note_outcome(tx, task, "succeeded" if ok else "failed", summary)
+        if task.failures >= FAILURES_TO_PAUSE and task.state == "active":
+            await self._tasks.set_state(
+                tx, task, "paused", "", f"It failed {FAILURES_TO_PAUSE} times in a row."
+            )
+            await self._tell(tx, task, cards.paused_card(task, summary), urgency="high")
+
+    async def _tell(
+        self, tx: Tx, task: Task, card: Card, *, timely: bool = False, urgency: Urgency = "medium"
+    ) -> None:
+        await self._messages.post(
+            tx, draft(tx, task.owner, card, urgency=urgency, sender=requester_of(task), timely=timely)
+        )
