@@ -1,56 +1,53 @@
-"""The clauses of the grammar. Each says one thing, and at any word the longest that matches wins."""
+"""The clauses that name a delay, a time, a day or a zone."""
 
 import re
-from collections.abc import Callable
-
 from datetime import date, datetime, timedelta
-from functools import cache
 
 from engine.errors import Invalid
 from engine.schedule.when import terms
+from engine.schedule.when.grammar import Clauses, Match
 from engine.schedule.when.said import Said
 from engine.schedule.when.terms import (
-    AND, CLOCK, DATE, DAY_NAME, DAY_NAMES, LENGTH, LOOSE_CLOCK, MONTH, MONTH_NAMES, ORDINALS, PART, TO, UNIT,
-)  # fmt: skip
+    AND,
+    CLOCK,
+    DATE,
+    DAY_NAME,
+    DAY_NAMES,
+    LENGTH,
+    LOOSE_CLOCK,
+    MONTH,
+    MONTH_NAMES,
+    ORDINALS,
+    PART,
+    TO,
+    UNIT,
+)
 
-Match = re.Match[str]
-Parser = Callable[[Match], Said | None]
-_CLAUSES: list[tuple[str, Parser]] = []
-_compiled = cache(re.compile)
+# "Central heating" names no zone.
+_ALSO_WORDS = {
+    "eastern",
+    "central",
+    "mountain",
+    "pacific",
+    "uk",
+    "british",
+    "india",
+    "china",
+    "beijing",
+    "zulu",
+}
+
+CLAUSES = Clauses()
+clause = CLAUSES.add
 
 _AT = r"(?:(?:at|by) (?:about |around |exactly )?|around )"
 _OF_MONTHS = (
-    rf"(?:(?:of|in) (?:(?P<every>every )?(?P<months>{MONTH_NAMES})|(?P<the>the |a )month )|of (?=every ))"
+    rf"(?:(?:of|in) (?:(?P<every>every )?(?:(?P<months>{MONTH_NAMES})|(?<=every )month )"
+    r"|(?P<the>the |a )month )|of (?=every ))"
 )
-_ADVERBS = {
-    "daily": "day", "everyday": "day", "nightly": "day", "weekly": "week", "fortnightly": "fortnight",
-    "monthly": "month", "quarterly": "quarter", "yearly": "year", "hourly": "hour",
-}  # fmt: skip
 
 
-def clause(pattern: str) -> Callable[[Parser], Parser]:
-    def register(parser: Parser) -> Parser:
-        _CLAUSES.append((pattern, parser))
-        return parser
-
-    return register
-
-
-def read(line: str, position: int) -> tuple[Said, int] | None:
-    """The clause at a position in a line of standard words, and where it ends."""
-    matches = [(found, parser) for p, parser in _CLAUSES if (found := _compiled(p).match(line, position))]
-    for found, parser in sorted(matches, key=lambda pair: -pair[0].end()):
-        try:
-            said = parser(found)
-        except Invalid as error:
-            # It is a fault only if these words turn out to be the schedule.
-            said = Said(fault=str(error))
-        if said:
-            return said, found.end()
-    return None
-
-
-@clause(rf"(?:in|after) (?:about |around |another )?{LENGTH}(?:time |from now )?|\+ {LENGTH}")
+@clause(rf"(?:in|after) (?:about |around |another |like |roughly )?{LENGTH}(?:time |from now )?|\+ {LENGTH}")
 @clause(rf"{LENGTH}(?:from (?:now|today) |later )?")
 def _delay(found: Match) -> Said:
     return Said(delay=terms.length(found[0]))
@@ -66,6 +63,14 @@ def _delay_from(found: Match) -> Said:
     )
 
 
+@clause(r"later (?:on |today )?|(?:sometime )?soon |shortly |in a (?:little )?(?:bit|while) ")
+@clause(rf"in (?:a few|several) (?P<unit>{UNIT})")
+def _vague_delay(found: Match) -> Said:
+    unit = found.groupdict().get("unit")
+    lengths = [f"{count} {unit}" for count in (2, 3, 5)] if unit else ["15 minute ", "1 hour ", "3 hour "]
+    return Said(roughly=tuple(map(terms.length, lengths)))
+
+
 @clause(r"(?:at |on )?(\d{4}-\d\d-\d\dt\S+) ")
 def _moment(found: Match) -> Said:
     try:
@@ -78,7 +83,7 @@ def _moment(found: Match) -> Said:
 @clause(
     rf"{_AT}(?P<all>{LOOSE_CLOCK}(?:{AND}(?:at )?{LOOSE_CLOCK}){{0,47}}(?:and (?:at )?{LOOSE_CLOCK}|{AND}{CLOCK}))"
 )
-@clause(rf"{_AT}(?P<all>{LOOSE_CLOCK})(?:sharp |ish |- ish )?(?!{UNIT}|% )")
+@clause(rf"{_AT}(?P<all>{LOOSE_CLOCK})(?:sharp |ish |- ish )?(?!(?<=\d ){UNIT}|% )")
 @clause(rf"(?P<all>{CLOCK}(?:{AND}(?:at )?{CLOCK}){{0,47}})(?:sharp |ish )?")
 def _clocks(found: Match) -> Said:
     parts = re.split(rf"{AND}(?:at )?", found["all"])
@@ -91,7 +96,7 @@ def _part(found: Match) -> Said:
     return Said(part=found["part"], day=day, repeats=bool(found["every"] or found["plural"]))
 
 
-@clause(r"(?:later )?(?:today|tonight) |(?:the )?day after tomorrow |tomorrow |yesterday |last night ")
+@clause(r"today |(?:later )?tonight |(?:the )?day after tomorrow |tomorrow |yesterday |last night ")
 def _near_day(found: Match) -> Said:
     ahead = 2 if "after" in found[0] else 1 if "tomorrow" in found[0] else 0 if "to" in found[0] else -1
     return Said(day=terms.in_days(ahead), part="night" if "night" in found[0] else None)
@@ -134,7 +139,9 @@ def _date(found: Match) -> Said:
     return Said(day=terms.day(readings), weekdays=terms.weekdays(name), repeats=name == "every ")
 
 
-@clause(rf"(?:only )?(?:on |by |at |from |every )?(?:the (?=weekend))?(?P<names>{DAY_NAMES})(?:only )?")
+@clause(
+    rf"(?:(?:but )?only )?(?:on |by |at |from |every )?(?:the (?=weekend))?(?P<names>{DAY_NAMES})(?:only )?"
+)
 def _weekdays(found: Match) -> Said | None:
     days = terms.weekdays(found["names"])
     if found[0].startswith("from") and not re.search(TO, found["names"]):
@@ -145,7 +152,8 @@ def _weekdays(found: Match) -> Said | None:
 
 
 @clause(
-    rf"(?:on |by |(?P<each>every ))?(?:the )?(?P<which>{ORDINALS})(?P<name>{DAY_NAME} |weekday |(?:business|working|work) day ){_OF_MONTHS}?"
+    rf"(?:on |by |(?P<each>every ))?(?:the )?(?P<which>{ORDINALS})"
+    rf"(?P<name>{DAY_NAME} |weekday |(?:business|working|work) day ){_OF_MONTHS}?"
 )
 def _nth_weekday(found: Match) -> Said | None:
     days, nth = (
@@ -180,103 +188,17 @@ def _months(found: Match) -> Said:
     return Said(months=terms.months(found[0]))
 
 
-@clause(rf"(?:once )?every (?P<length>{LENGTH})")
-@clause(
-    rf"(?:(?:once )?every (?:single )?|once (?:a|per) |(?:on )?alternate )(?P<skip>other |second |\d+th )?(?P<unit>{UNIT}|quarter )"
-)
-@clause(rf"(?:every (?P<skip>other )|(?:on )?alternate )(?P<names>{DAY_NAMES})")
-@clause(rf"(?P<adverb>{'|'.join(_ADVERBS)}) ")
-def _period(found: Match) -> Said:
-    group = found.groupdict()
-    count = int(
-        re.sub(r"\D", "", group.get("skip") or "")
-        or (2 if group.get("skip") or "alternate" in found[0] else 1)
-    )
-    unit = _ADVERBS.get(group.get("adverb") or "") or group.get("unit", "week").strip()
-    months, days, seconds = terms.length(
-        group.get("length") or (f"{count * 3} month " if unit == "quarter" else f"{count} {unit} ")
-    )
-    if months and (days or seconds):
-        raise Invalid("Months do not mix with shorter units in one interval.")
-    if seconds:
-        period = (days * 86400 + seconds, "second")
-    else:
-        period = (months, "month") if months else (days, "day") if days % 7 else (days // 7, "week")
-    part = "night" if group.get("adverb") == "nightly" else None
-    return Said(
-        periods=(period,),
-        weekdays=terms.weekdays(group.get("names", "")),
-        part=part,
-        hourly=unit == "hour" and "adverb" in group,
-    )
-
-
-@clause(r"bi-?(week|month)ly ")
-def _either_way(found: Match) -> Said:
-    return Said(periods=((2, found[1]), (1, f"half {found[1]}")))
-
-
-@clause(
-    r"(?P<count>twice |\d+ (?:times|x) )(?:(?:a|per|every) (?P<unit>\w+) |(?P<adverb>daily|weekly|monthly) )"
-)
-def _times_per(found: Match) -> Said:
-    unit = found["unit"] or _ADVERBS[found["adverb"]]
-    if unit not in ("day", "week", "month"):
-        raise Invalid("Say it as an interval, such as every 30 minutes.")
-    return Said(periods=((1, unit),), per_period=int(found["count"].replace("twice", "2").split()[0]))
-
-
-@clause(
-    r"on the (?P<half>half )?hour |at (?:: (?P<a>[0-5]\d) |(?P<b>[0-5]?\d|half|quarter) (?:minute )?past (?:the hour )?(?!\d))"
-)
-def _minute(found: Match) -> Said:
-    minute = found["half"] or found["a"] or found["b"] or "0"
-    return Said(minute=int({"half": "30", "quarter": "15"}.get(minute.strip(), minute)))
-
-
-@clause(rf"(?:from |between )?(?P<opens>{LOOSE_CLOCK})(?:{TO}|(?P<and>and ))(?P<closes>{LOOSE_CLOCK})")
-def _window(found: Match) -> Said | None:
-    if bool(found["and"]) != found[0].startswith("between"):
-        return None
-    return Said(window=(terms.clock(found["opens"]), terms.clock(found["closes"])))
-
-
-@clause(r"during (?:business|work|working|office) hour ")
-def _working_hours(found: Match) -> Said:
-    return Said(window=(terms.clock("9 am "), terms.clock("5 pm ")), weekdays=terms.weekdays("weekday "))
-
-
-@clause(
-    rf"(?:except|but not|not|apart from|other than) (?:for )?(?:on |in |at )?(?:the )?(?:(?P<days>{DAY_NAMES})|(?P<months>{MONTH_NAMES})(?!\d))"
-)
-def _except(found: Match) -> Said:
-    return Said(
-        not_weekdays=terms.weekdays(found["days"] or ""), not_months=terms.months(found["months"] or "")
-    )
-
-
-@clause(rf"for (?:the next )?(?P<length>{LENGTH})|for the next (?P<unit>{UNIT})")
-def _lasts(found: Match) -> Said:
-    return Said(lasts=terms.length(found["length"] or f"1 {found['unit']}"))
-
-
-@clause(r"(?:for )?(\d+) times ")
-def _count(found: Match) -> Said:
-    if not 1 <= int(found[1]) <= 1000:
-        raise Invalid("A number of times is 1 to 1,000. For more, give the last day.")
-    return Said(count=int(found[1]))
-
-
-@clause(r"starting (?:from )?now |from now on ")
-def _from_now(found: Match) -> Said:
-    return Said(start=Said(day=terms.in_days(0)))
-
-
 @clause(r"(?:in )?(?P<name>(?:utc|gmt)[+-]\S+|[a-z]+/\S+) (?:time )?")
 @clause(rf"(?P<name>{'|'.join(terms.ZONES)}) (?:standard |daylight )?(?:time )?")
 @clause(r"(?:in )?(?P<name>[a-z]+(?: [a-z]+){0,2}?) (?:time zone|timezone|time) ")
 def _zone(found: Match) -> Said | None:
     name = found["name"]
+    if (
+        name in _ALSO_WORDS
+        and not found[0].endswith("time ")
+        and not re.match("$|to |[,.] ", found.string[found.end() :])
+    ):
+        return None
     if name in ("my", "local", "my local"):
         return Said()
     try:

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from engine.errors import Invalid
-from engine.schedule.when import cron, terms
+from engine.schedule.when import cron
+from engine.schedule.when.edges import GOES_ON, check_edges, gaps
 from engine.schedule.when.resolve import NO_SCHEDULE, resolve
 from engine.schedule.when.runs import CUES, Run, Text, total
 from engine.schedule.when.schedule import Schedule
@@ -15,18 +16,9 @@ from engine.schedule.when.schedule import Schedule
 MAX_LENGTH = 4000
 _LEAD_IN = (
     r"(?:(?:hey|please|pls|ok|can you|could you|would you) (?:, )?)*"
-    r"(?:(?:remind|ping|nudge|alert) (?:me|us) |remind |set a reminder (?:for )?|reminder (?:for )?)?(?:please |: |, )?"
+    r"(?:(?:remind|ping|nudge|alert) (?:me|us) |remind |set a reminder (?:for )?|reminder (?:for )?)?"
+    r"(?:please |: |, )?"
 )
-_HOLIDAY = r"(?:christmas|xmas|easter|thanksgiving|halloween|holidays?|new year(?:'s)?|sunrise|sunset|dawn|dusk|eod|eow) "
-_CALENDAR = rf"(?:{terms.UNIT}|{terms.DAY_NAME}s? |{terms.MONTH}|{_HOLIDAY}|week(?:end|day)s? |\d+th |tomorrow |today |{terms.DATE})"
-# Words that go on with a schedule: straight after it, just before it, and anywhere in one that repeats.
-_GOES_ON = (
-    r"(?:, |\( |and )?(?:(?:except|until|unless|starting|ending|between|through|but|or|every|twice|before|after|during|not) "
-    rf"|only (?:on|in|if|when) |(?:at|on|in|by|from|for|of|next|this|last|and|-) (?:the |a |next |\w+ )??(?:{_CALENDAR}|{terms.CLOCK})"
-    rf"|(?:at|on|and) \d|{terms.UNIT}$|[ap]m |(?:to|-) {terms.CLOCK})"
-)
-_LEADS_UP = rf"(?:(?:before|after|on|at|next|every \S+|every|until|except) (?:the )?{_CALENDAR}|(?:every|before|after|or|other|twice|not) |every \S+ )$"
-_LIMITS = rf"\b(?:except|until|unless|starting|but not|apart from) (?:\S+ ){{0,3}}?{_CALENDAR}"
 
 
 @dataclass(frozen=True)
@@ -64,7 +56,7 @@ def _with_cron(text: str, now: datetime, zone: ZoneInfo) -> list[Reading]:
         run = words.run(0)[:1]
         if run and len(run[0].said.zones) == 1:
             named, after = run[0].said.zones[0], words.typed(run[0].end, len(words.words))
-        elif words.match(_GOES_ON, 0) or (run and run[0].said.zones):
+        elif words.match(GOES_ON, 0) or (run and run[0].said.zones):
             raise Invalid(f'Only a time zone can be added to cron, not "{words.typed(0, 3)}".')
         readings.append(Reading(cron.schedule(expression, named, now, zone), _tidy([after])))
     return readings
@@ -76,7 +68,7 @@ def _in_english(text: Text, now: datetime, zone: ZoneInfo) -> list[Reading]:
     faults = []
     for runs in _choices(text, first):
         try:
-            _check_edges(text, runs, first)
+            check_edges(text, runs, first)
             for schedule in resolve(total([clause for run in runs for clause in run]), now, zone):
                 readings.setdefault(schedule, Reading(schedule, _rest(text, runs, first)))
         except Invalid as fault:
@@ -95,11 +87,13 @@ def _fits(run: Run, more: Run) -> bool:
     with suppress(Invalid):
         have, extra = total(run), total(more)
         total(run + more)
+        if have.roughly or extra.roughly:
+            return False
         if extra.fault:
             return not _complete(run) and not (have.timed and have.recurs)
         if have.recurs and (extra.day or extra.delay or extra.week is not None or extra.month is not None):
             return False
-        if have.delay and have.delay[2] or extra.delay and (have.dated or extra.delay[2]):
+        if (have.delay and have.delay[2]) or (extra.delay and (have.dated or extra.delay[2])):
             return False
         return (extra.timed and not have.clocks) or (extra.dated and not have.dated)
     return False
@@ -125,9 +119,9 @@ def _choices(text: Text, first: int) -> list[list[Run]]:
         have = [clause for each in chosen for clause in each]
         limits = any(c.said.until or c.said.start or c.said.not_weekdays or c.said.not_months for c in run)
         recurs = any(clause.said.recurs for clause in have)
-        if limits and recurs and text.word(run[0].first) != "from":
-            chosen.append(run)
-        elif not _complete(have) and _fits(have, run):
+        if (limits and recurs and text.word(run[0].first) != "from") or (
+            not _complete(have) and _fits(have, run)
+        ):
             chosen.append(run)
         elif _closes(text, run) and _may_add(have, run):
             doubtful.append(run)
@@ -140,7 +134,7 @@ def _choices(text: Text, first: int) -> list[list[Run]]:
         and text.match(r"(?!to |that |remind )[a-z]", last.end) is not None
     ):
         bare = last.end - last.first == 1 or last.said.delay
-        if bare and not last.said.zones:
+        if bare and (not last.said.zones or text.word(last.first) in ("ct", "mt", "pt")):
             choices.insert(0, [main[:-1], *chosen[1:]])
     return choices
 
@@ -152,11 +146,9 @@ def _may_add(have: Run, run: Run) -> bool:
     return bool(
         said.zones
         or said.window
-        or said.weekdays
-        and said.repeats
+        or (said.weekdays and said.repeats)
         or said.count
-        or said.lasts
-        and not said.lasts[2]
+        or (said.lasts and not said.lasts[2])
     )
 
 
@@ -173,7 +165,7 @@ def _stands(text: Text, run: Run, first: int) -> bool:
     said, opens, closes = run[0].said, run[0].first == first, _closes(text, run)
     alone = len(run) == 1
     if opens:
-        return closes or not alone or _cued(text, run) or not (said.days and not said.months or said.part)
+        return closes or not alone or _cued(text, run) or not ((said.days and not said.months) or said.part)
     if alone and not _cued(text, run):
         weak = (
             text.typed(run[0].first, run[0].first + 1).lower() in ("sun", "sat", "wed")
@@ -182,54 +174,16 @@ def _stands(text: Text, run: Run, first: int) -> bool:
         bare_delay = said.delay and text.word(run[0].end - 1) not in ("now", "later")
         if weak or bare_delay or said.part or (said.days and not said.months and not said.monthly):
             return False
-    if closes or _complete(run) and not alone:
+    if closes or (_complete(run) and not alone):
         return True
     vague = alone and (
-        said.days and not said.months or any(clock.half == "open" for clock in said.clocks) or said.fault
+        (said.days and not said.months) or any(clock.half == "open" for clock in said.clocks) or said.fault
     )
     return _cued(text, run) and not vague and not (alone and said.months and not said.days)
 
 
-def _check_edges(text: Text, runs: list[Run], first: int) -> None:
-    """Refuses to leave a word in the message that was meant for the schedule."""
-    said = total([clause for run in runs for clause in run])
-    if said.fault:
-        raise Invalid(said.fault)
-    for run in runs:
-        begin, end = run[0].first, run[-1].end
-        if text.match(_GOES_ON, end) is not None:
-            raise _not_understood(text.typed(end, end + 4))
-        if (
-            text.match(r"[a-z]+ (?:[a-z]+ )?time ", end)
-            and text.typed(end, end + 1).istitle()
-            and said.clocks
-        ):
-            terms.zones(text.word(end))
-        before = text.line[text.offsets[max(first, begin - 4)] : text.offsets[begin]]
-        if (found := re.search(rf"\b{_LEADS_UP}", before)) and not (
-            said.dated and said.timed and found[0][:3] in ("on ", "at ")
-        ):
-            raise _not_understood(text.typed(begin - found[0].count(" "), begin + 1))
-    if said.recurs:
-        for begin, end in _gaps(text, runs, first):
-            if found := re.search(_LIMITS, text.line[text.offsets[begin] : text.offsets[end]]):
-                index = begin + found.string.count(" ", 0, found.start())
-                raise _not_understood(text.typed(index, index + found[0].count(" ")))
-
-
-def _not_understood(words: str) -> Invalid:
-    return Invalid(
-        f'I cannot schedule "{words}". Reword it, or put it in quotes if it is part of the message.'
-    )
-
-
-def _gaps(text: Text, runs: list[Run], first: int) -> list[tuple[int, int]]:
-    edges = [first, *sorted(edge for run in runs for edge in (run[0].first, run[-1].end)), len(text.words)]
-    return list(zip(edges[::2], edges[1::2], strict=True))
-
-
 def _rest(text: Text, runs: list[Run], first: int) -> str:
-    return _tidy([text.typed(begin, end) for begin, end in _gaps(text, runs, first)])
+    return _tidy([text.typed(begin, end) for begin, end in gaps(text, runs, first)])
 
 
 def _tidy(pieces: list[str]) -> str:

@@ -23,15 +23,26 @@ NO_SCHEDULE = "Say when, such as in 20 minutes, tomorrow 9am or every weekday at
 def resolve(said: Said, now: datetime, owners: ZoneInfo) -> list[Schedule]:
     if said.fault:
         raise Invalid(said.fault)
+    if said.count and not (said.recurs or said.weekdays):
+        raise Invalid("Say how often it repeats, such as every day.")
+    if said.roughly:
+        exact = (replace(said, roughly=(), delay=delay) for delay in said.roughly)
+        return [schedule for each in exact for schedule in resolve(each, now, owners)]
     if not (said.timed or said.dated or said.months):
         raise Invalid(NO_SCHEDULE)
-    found = []
+    found, here = [], now.astimezone(owners).date()
     for name in said.zones or [None]:
         zone = ZoneInfo(name) if name else owners
-        found += [_with(schedule, zone=name) for schedule in _schedules(said, now, zone)]
+        found += [_with(schedule, zone=name) for schedule in _schedules(_seen_from(said, here), now, zone)]
     if not (ahead := [schedule for schedule in found if schedule.next_after(now, owners)]):
         raise Invalid("That time has passed." if found[0].once else "That ends before it would first run.")
     return list(dict.fromkeys(ahead))
+
+
+def _seen_from(said: Said, here: date) -> Said:
+    """In another zone, "tomorrow" may be the owner's or that zone's."""
+    day = said.day
+    return replace(said, day=lambda there: sorted({*day(here), *day(there)})) if day else said
 
 
 def _with(schedule: Schedule, **changes: Any) -> Schedule:
@@ -49,9 +60,12 @@ def _schedules(said: Said, now: datetime, zone: ZoneInfo) -> Iterator[Schedule]:
         else:
             yield from (Schedule(at=at) for at in sorted(moments(said, now, zone)))
         # These may as well be meant to repeat.
-        if not (several or said.monthly or not said.dated and len(said.clocks) > 1) or said.week is not None:
+        if (
+            not (several or said.monthly or (not said.dated and len(said.clocks) > 1))
+            or said.week is not None
+        ):
             return
-    elif not said.recurs and (said.day or said.delay or said.moment or said.start and not said.dated):
+    elif not said.recurs and (said.day or said.delay or said.moment or (said.start and not said.dated)):
         raise Invalid("Say how often it repeats, such as every day.")
     for reading in _periods(said):
         for schedule in _repeating(reading, now, zone):
@@ -97,7 +111,9 @@ def _repeating(said: Said, now: datetime, zone: ZoneInfo) -> Iterator[Schedule]:
     if start.moment or (start.delay and start.delay[2]):
         raise Invalid("Give the day that it starts on.")
     said += Said(clocks=start.clocks, part=start.part)
-    for first in days(start, today)[:: 1 if start.day else 2] or [None]:
+    # A weekday that is today gives next week's too, but a start means today.
+    firsts: list[date | None] = [*days(start, today)[: None if start.day else 1]]
+    for first in firsts or [None]:
         for timing in _timings(said):
             for spill in spills(said, timing["times"][0]) if said.weekdays and not said.nth else [0]:
                 rule = _with(_days_rule(said, first or today, spill), **timing, start=first)

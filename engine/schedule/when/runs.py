@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from engine.errors import Invalid
-from engine.schedule.when import clauses, terms
+from engine.schedule.when import clauses, repeats, terms
+from engine.schedule.when.grammar import Clauses
 from engine.schedule.when.said import Said
 from engine.schedule.when.tokens import tokenise, words
 
+_GRAMMAR = Clauses(clauses.CLAUSES + repeats.CLAUSES)
 # These mark a clause as a schedule wherever it stands.
 CUES = {*words("at on in every until except starting tomorrow tonight today next this between during")}
 _BOUNDS = {
@@ -19,7 +21,7 @@ _BOUNDS = {
     "through": "until",
     "ending": "until",
 }
-_JOINS = {",", "and", "-", "(", "but", "then", "repeat", "repeating"}
+_JOINS = {",", "and", "-", "(", "then", "repeat", "repeating"}
 # After one of these, a bare day or time belongs to the message: "prepare for Monday", "the 5pm train".
 _CLAIMS = {
     *words("the a my our your his her their its for about of from since before after to re is was are were"),
@@ -112,6 +114,8 @@ class Text:
 
     def _bare(self, index: int, run: Run) -> Clause | None:
         """What is a time or a zone only straight after the rest: "tomorrow 8", "9am Tokyo"."""
+        if self.word(run[-1].first) == "from" and run[-1].said.start and self.word(index) == "to":
+            return self._bound(index, "until")
         end = self.match(rf"{terms.LOOSE_CLOCK}(?=$|to )|(?:0\d{{3}}|\d\d?\.[0-5]\d) (?!{terms.UNIT})", index)
         try:
             if end and not any(clause.said.timed for clause in run):
@@ -128,16 +132,16 @@ class Text:
 
     def _clause(self, index: int) -> Clause | None:
         plain = self._plain(index)
-        bound = self._bound(index) if self.word(index) in _BOUNDS else None
+        bound = self._bound(index, _BOUNDS[self.word(index)]) if self.word(index) in _BOUNDS else None
         return bound if bound and (not plain or bound.end > plain.end) else plain
 
     def _plain(self, index: int) -> Clause | None:
-        found = clauses.read(self.line, self.offsets[index])
+        found = _GRAMMAR.read(self.line, self.offsets[index])
         return Clause(found[0], index, self._indexes[found[1]]) if found else None
 
-    def _bound(self, index: int) -> Clause | None:
+    def _bound(self, index: int, side: str) -> Clause | None:
         """A start or an end, which holds a day and perhaps a time."""
-        side, said = _BOUNDS[self.word(index)], Said()
+        said = Said()
         end = index + 1 + (self.word(index + 1) == "from")
         while clause := self._plain(end):
             more = clause.said
@@ -154,8 +158,6 @@ class Text:
             said, end = said + more, clause.end
         if said == Said():
             return None
-        if side == "start" and self.word(end) == "to" and self.word(index) == "from" and self._plain(end + 1):
-            self.words[end] = "until"
         return Clause(
             Said(start=said, fault=said.fault) if side == "start" else Said(until=said, fault=said.fault),
             index,

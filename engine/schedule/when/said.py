@@ -27,6 +27,7 @@ class Clock:
 @dataclass(frozen=True)
 class Said:
     delay: Length | None = None
+    roughly: tuple[Length, ...] = ()  # The delays that "later" could mean.
     moment: datetime | None = None
     day: Day | None = None
     week: int | None = None  # 0 is this week, and 1 the next.

@@ -34,11 +34,11 @@ CLOCK = (
 LOOSE_CLOCK = rf"(?:{CLOCK}|\d\d? hour (?:[0-5]\d )?|\d{{4}} (?:hour )?|\d\d? [1-5]\d |{_DIGITS}|\d{{3}} )"
 
 DAY_NAME = rf"(?:{'|'.join(DAY_WORDS)})"
-_DAY_GROUP = (
-    rf"(?:{DAY_NAME}s? (?:{TO}{DAY_NAME}s? )?|week(?:day|end)s? |(?:business|working|work|week) day )"
-)
-DAY_NAMES = rf"{_DAY_GROUP}(?:{AND}?(?:on |every )?{_DAY_GROUP}){{0,6}}"
 MONTH = rf"(?:{'|'.join(MONTH_WORDS)}) "
+# In "Sunday until Friday 26 March", Friday ends no range.
+_TO_DAY = rf"{TO}{DAY_NAME}s? (?!(?:, )?(?:the )?(?:\d\d?(?:th)? (?:of )?)?{MONTH})"
+_DAY_GROUP = rf"(?:{DAY_NAME}s? (?:{_TO_DAY})?|week(?:day|end)s? |(?:business|working|work|week) day )"
+DAY_NAMES = rf"{_DAY_GROUP}(?:{AND}?(?:on |every )?{_DAY_GROUP}){{0,6}}"
 MONTH_NAMES = rf"{MONTH}(?:(?:{AND}|{TO}){MONTH}){{0,11}}"
 _ORDINAL = r"(?:\d\d?th|second|last) (?:day )?"
 ORDINALS = rf"{_ORDINAL}(?:{AND}(?:the )?{_ORDINAL}){{0,30}}"

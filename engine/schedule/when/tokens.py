@@ -96,7 +96,7 @@ class Token:
 
 def _standard(found: re.Match[str]) -> str:
     word = found[0].lower()
-    if found["opaque"] or not word.isascii() and word not in _STANDARD or len(word) > 40:
+    if found["opaque"] or (not word.isascii() and word not in _STANDARD) or len(word) > 40:
         return OPAQUE
     if found["ordinal"]:
         return f"{int(found['ordinal'])}th"

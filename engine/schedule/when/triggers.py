@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from heapq import merge
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from zoneinfo import ZoneInfo
 
 from apscheduler.triggers.base import BaseTrigger
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from engine.schedule.when.schedule import Schedule
 
 DAY = timedelta(days=1)
+_FREQUENCIES: dict[str | None, Literal[1, 2, 3]] = {"day": DAILY, "week": WEEKLY, "month": MONTHLY}
 
 
 def instant(day: date, clock: time, zone: ZoneInfo) -> datetime:
@@ -37,7 +38,7 @@ def days_from(schedule: "Schedule", first: date) -> Iterator[date]:
         {"bymonthday": range(28, day + 1), "bysetpos": -1} if day > 28 else {"bymonthday": day}
         for day in schedule.days
     ] or [{"byweekday": schedule.weekdays or None, "bysetpos": schedule.nth or None}]
-    frequency = DAILY if schedule.unit == "day" else WEEKLY if schedule.unit == "week" else MONTHLY
+    frequency = _FREQUENCIES[schedule.unit]
     begin = datetime.combine(_in_step(schedule, first), time())
     months = schedule.months or None
     found = (rrule(frequency, begin, schedule.every, MO, bymonth=months, **rule) for rule in rules)

@@ -95,6 +95,8 @@ def _days(schedule: "Schedule") -> str:
     if schedule.unit == "month":
         which = _listed("last" if nth == -1 else ORDINALS[nth - 1] for nth in schedule.nth) if names else ""
         days = f"{which} {named}" if names else _listed(map(_day_of_month, schedule.days))
+        if schedule.seconds:
+            return f"on the {days} of every {months or 'month'}"
         if months and (every == 1 or not every % 12):
             return f"{_every(every // 12 or 1, 'year')} on the {days} of {months}"
         words = f"{_every(every, 'month')} on the {days}"
