@@ -1,0 +1,70 @@
+"""Numbers as people write them."""
+
+import math
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+_CODES = "USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|BRL|MXN|CNY|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD"
+_MONEY = rf"(?:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺₪]|{_CODES}|kr\.?|zł|Kč|Fr\.)"
+_NUMBER = re.compile(
+    rf"(?P<lead>[-+(]?) ?(?:{_MONEY} ?)?(?P<sign>[-+(]?) ?(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)"
+    rf"(?P<power>[eE][-+]?[0-9]{{1,3}})? ?(?P<percent>%?)(?:{_MONEY})?(?P<end>[-)]?)(?: ?{_MONEY})?"
+)
+_TYPOGRAPHY = str.maketrans("\xa0\u202f\u2009−–’", "   --'")
+
+
+def _digits(mark: str, group: str) -> re.Pattern[str]:
+    """Groups are of three, or of two and then three as in India."""
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    return re.compile(rf"(?:\d*|{grouped})(?:{mark}\d+)?")
+
+
+_DIGITS = {".": _digits(r"\.", ","), ",": _digits(",", r"\.")}
+
+
+@dataclass(frozen=True, slots=True)
+class Numeral:
+    digits: str
+    power: str
+    negative: bool
+    percent: bool
+    # The decimal marks with which it makes sense.
+    marks: str
+
+    @property
+    def ambiguous(self) -> bool:
+        """As 1,234 is."""
+        return len(self.marks) == 2 and ("." in self.digits or "," in self.digits)
+
+    def value(self, mark: str, *, points: bool = False) -> int | float:
+        """6.2% is 0.062, or 6.2 in `points`."""
+        if mark not in self.marks:
+            raise ValueError
+        plain = self.digits
+        if not plain.isdecimal():
+            plain = re.sub(f"[^0-9{mark}]", "", plain).replace(",", ".")
+        plain = "-" * self.negative + plain + self.power
+        if self.percent and not points:
+            return finite(float(Decimal(plain).scaleb(-2)))
+        return finite(float(plain)) if self.power or "." in plain else int(plain)
+
+
+def finite(number: float) -> float:
+    if not math.isfinite(number):
+        raise ValueError
+    return number
+
+
+def numeral(text: str) -> Numeral | None:
+    if len(text) > 64:
+        return None
+    if text.isascii() and text.isdecimal():
+        return Numeral(text, "", False, False, ".,")
+    if not (found := _NUMBER.fullmatch(text.translate(_TYPOGRAPHY).strip())):
+        return None
+    signs = found["lead"] + found["sign"] + found["end"]
+    marks = "".join(mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(found["digits"]))
+    if not marks or signs not in ("", "+", "-", "()"):
+        return None
+    return Numeral(found["digits"], found["power"] or "", signs in ("-", "()"), bool(found["percent"]), marks)

@@ -1,0 +1,118 @@
+"""Picking fields and rows out of JSON."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import jmespath
+
+from engine.config.syncs.data import Json
+from engine.observe.events import PollFailed, Row, Snapshot
+from engine.text import one_line, show
+
+MOST_FIELDS = 200
+
+
+def _float(text: str) -> float | None:
+    return number if math.isfinite(number := float(text)) else None
+
+
+def decode(body: bytes) -> Any:
+    try:
+        return json.loads(body, parse_float=_float, parse_constant=_float)
+    except (ValueError, RecursionError):
+        what = "a web page or XML, and not JSON" if body.lstrip().startswith(b"<") else "not valid JSON"
+        raise PollFailed(f"The answer is {what}.") from None
+
+
+def pick(expression: str, data: Any) -> Any:
+    try:
+        return jmespath.search(expression, data)
+    except (ValueError, TypeError) as error:
+        raise PollFailed(f"Cannot work out {expression}: {one_line(str(error), 200)}") from None
+
+
+def items(sync: Json, page: Any) -> list[Any]:
+    if not isinstance(found := pick(sync.rows or "@", page), list):
+        raise PollFailed(f"There is no list at {sync.rows}. Check the rows setting.")
+    return found
+
+
+def snapshot(sync: Json, pages: list[Any]) -> Snapshot:
+    whole = _joined(pages)
+    fields, problems = _fields(sync, whole)
+    if not sync.rows and (sync.fields or not isinstance(whole, list)):
+        return Snapshot(fields, problems=problems)
+    found = [item for page in pages for item in items(sync, page)]
+    rows, unread = _rows(sync, found)
+    if not sync.rows and not rows:  # A bare list, whose rows nobody asked for.
+        return Snapshot({"count": len(found)})
+    fields = {"count": len(found), **fields} if sync.fields else {**fields, "count": len(found)}
+    return Snapshot(fields, rows, removals=not unread, problems=problems + unread)
+
+
+def _joined(pages: list[Any]) -> Any:
+    """The first page with its lists made whole, so that `sum(items[].amount)` covers every page."""
+    first = pages[0]
+    if len(pages) > 1 and isinstance(first, list):
+        return [item for page in pages if isinstance(page, list) for item in page]
+    if len(pages) > 1 and isinstance(first, dict):
+        objects = [page for page in pages if isinstance(page, dict)]
+        return {name: _joined([page[name] for page in objects if name in page]) for name in first}
+    return first
+
+
+def _fields(sync: Json, data: Any) -> tuple[dict[str, Any], list[str]]:
+    if not sync.fields:
+        fields = dict(_scalars(data, ()))
+        if len(fields) > MOST_FIELDS:
+            raise PollFailed(f"It has over {MOST_FIELDS} values. Choose some, as in fields: {{total: a.b}}.")
+        return fields, []
+    fields, problems = {}, []
+    for name, expression in sync.fields.items():
+        try:
+            value = pick(expression, data)
+        except PollFailed as error:
+            problems.append(str(error))
+            continue
+        if isinstance(value, str | int | float):
+            fields[name] = value
+        else:
+            what = "nothing" if value is None else "more than a single value"
+            problems.append(f"The field {name} finds {what} at {expression}.")
+    if not fields and not sync.rows:
+        raise PollFailed(problems[0])
+    return fields, problems
+
+
+def _scalars(data: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    if isinstance(data, dict):
+        for name, value in data.items():
+            yield from _scalars(value, (*path, name))
+    elif isinstance(data, str | int | float):
+        yield "_".join(path) or "value", data
+
+
+def _rows(sync: Json, found: list[Any]) -> tuple[dict[str, Row], list[str]]:
+    rows: dict[str, Row] = {}
+    problems = []
+    for number, item in enumerate(found, 1):
+        try:
+            key, row = _row(sync, item)
+        except PollFailed as error:
+            problems.append(f"Row {number}: {error}")
+            continue
+        if rows.setdefault(key, row) != row:
+            problems.append(f"Row {number}: An earlier row has the same {sync.key}, {one_line(key, 60)}.")
+    return rows, problems
+
+
+def _row(sync: Json, item: Any) -> tuple[str, Row]:
+    plain = not isinstance(item, dict | list)
+    if (key := item if plain else pick(sync.key, item)) in (None, ""):
+        raise PollFailed(f"It has no {sync.key}. The key setting says what tells rows apart.")
+    key = key if isinstance(key, str) else show(key)
+    title, link = pick(sync.title, item) or key, str(pick(sync.link, item))
+    payload = item if isinstance(item, dict) else {"value": item}
+    return key, Row(payload, str(title), link=link if link.startswith(("http://", "https://")) else "")
