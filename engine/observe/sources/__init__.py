@@ -1,0 +1,33 @@
+"""From a webhook's bytes to its events."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+from engine.config.sources import Source
+from engine.observe.events import Unverified
+from engine.observe.sources import alerts, generic, github, proof, slack, stripe
+from engine.observe.sources.hook import Hook, Received
+
+__all__ = ["Received", "receive"]
+
+_TYPES: dict[str, tuple[Callable[[Hook], None], Callable[[Hook], Received]]] = {
+    "github": (proof.github, github.read),
+    "stripe": (proof.stripe, stripe.read),
+    "slack": (proof.slack, slack.read),
+    "alertmanager": (proof.token, alerts.read),
+    "grafana": (proof.grafana, alerts.read),
+    "standard": (proof.standard, generic.read),
+    "json": (proof.token, generic.read),
+}
+
+
+def receive(
+    source: Source, headers: Mapping[str, str], query: Mapping[str, str], body: bytes, now: datetime
+) -> Received:
+    """Raises `Unverified` before anything is parsed, and then `Invalid`. `headers` must ignore case."""
+    if not source.secret:
+        raise Unverified("This source is polled, and takes no webhooks.")
+    verify, read = _TYPES[source.type]
+    hook = Hook(source, headers, query, body, now)
+    verify(hook)
+    return read(hook)
