@@ -30,7 +30,8 @@ def _event(source: Source, payload: p.Payload, delivery: str, number: int) -> Ob
     name = p.line(find(source.event) or p.first(payload, "event", "type", "name")) or "event"
     marks = [p.mark("delivery", delivery, str(number))] if delivery else []
     # An `id` may be that of an order rather than of the event, so it yields to a delivery's, and goes with the name.
-    if id_ := find(source.id) if source.id else "" if delivery else p.first(payload, "id"):
+    usual_id = "" if delivery else p.first(payload, "id")
+    if id_ := find(source.id) if source.id else usual_id:
         marks.append(p.mark("id", name, id_))
     title = find(source.title, "title", "subject", "summary", "message", "text")
     body = find(source.body, "body", "description", "message", "text")

@@ -81,7 +81,7 @@ def events(kind: str, payload: p.Payload, marks: tuple[str, ...]) -> list[Observ
 
 def _tell(kind: str, action: str, payload: p.Payload, repo: str, who: str) -> _Told:
     if kind in _RUNS:
-        return _run(action, p.part(payload, kind) or payload, repo)
+        return _run(kind, action, payload, repo)
     if field := next((field for field in _NOUNS if p.part(payload, field)), None):
         return _conversation(field, action, payload, repo, who)
     if kind == "push":
@@ -143,8 +143,10 @@ def _push(payload: p.Payload, repo: str, who: str) -> _Told:
     return _Told(f"{who} {verb} {name} in {repo}", f"@{name}", payload.get("compare"), message)
 
 
-def _run(action: str, run: p.Payload, repo: str) -> _Told:
-    name = p.first(run, "name", "context", "environment") or p.text(run, "app", "name") or "A check"
+def _run(kind: str, action: str, payload: p.Payload, repo: str) -> _Told:
+    run = p.part(payload, kind) or payload
+    runner = p.part(payload, "workflow") or p.part(run, "app")
+    name = p.first(run, "context", "name", "environment") or p.text(runner, "name") or "A check"
     branch = p.text(run, "head_branch") or p.text(run, "check_suite", "head_branch")
     result = p.first(run, "conclusion", "state") or action
     outcome = _FAILED.get(result) or ("passed" if result == "success" else result.replace("_", " "))

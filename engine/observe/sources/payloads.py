@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from hashlib import sha256
-from math import isinf
+from math import isfinite
 from typing import Any
 
 from pydantic_core import from_json
@@ -51,7 +51,7 @@ def _check(document: Any) -> None:
             if kind is dict or kind is list:
                 inner += value.values() if kind is dict else value
                 nested = True
-            elif kind is float and (value != value or isinf(value)):
+            elif kind is float and not isfinite(value):
                 raise Invalid(_NOT_FINITE)
         if not nested:
             return

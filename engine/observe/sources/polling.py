@@ -11,7 +11,8 @@ async def read(source: Source, poll: Poll) -> Snapshot:
     """New events, oldest first. With an empty cursor it takes a baseline, and gives none."""
     assert source.api_key
     headers = {"Authorization": f"Bearer {source.api_key.get_secret_value().strip()}"}
+    feed = github_feed.read if source.type == "github" else stripe_feed.read
     try:
-        return await (github_feed if source.type == "github" else stripe_feed).read(source, poll, headers)
+        return await feed(source, poll, headers)
     except Invalid as error:
         raise PollFailed(f"The reply makes no sense. {error}") from None

@@ -40,7 +40,8 @@ def standard_header(hook: Hook, name: str) -> str:
 
 def grafana(hook: Hook) -> None:
     if not (offered := hook.header("X-Grafana-Alerting-Signature")):
-        return token(hook)
+        token(hook)
+        return
     time = hook.header("X-Grafana-Alerting-Timestamp")
     _match(_sign(hook, f"{time}:" if time else "").hex(), [offered])
     if time:
