@@ -19,7 +19,8 @@ async def read(sync: Http, poll: Poll) -> Snapshot:
     if not sync.url:
         body = (await fetch(sync, poll)).body
         return await asyncio.to_thread(lambda: snapshot(sync, [decode(body)]))
-    found, size = [], 0
+    found: list[Any] = []
+    size = 0
     async for fetched, data in pages(
         poll.fetcher,
         sync.url.get_secret_value(),

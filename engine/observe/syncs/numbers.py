@@ -11,7 +11,8 @@ _NUMBER = re.compile(
     rf"(?P<lead>[-+(]?) ?(?:{_MONEY} ?)?(?P<sign>[-+(]?) ?(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)"
     rf"(?P<power>[eE][-+]?[0-9]{{1,3}})? ?(?P<percent>%?)(?:{_MONEY})?(?P<end>[-)]?)(?: ?{_MONEY})?"
 )
-_TYPOGRAPHY = str.maketrans("\xa0\u202f\u2009−–’", "   --'")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
+_TYPOGRAPHY = _FULL_WIDTH | str.maketrans("\xa0\u202f\u2009−–’", "   --'")
 
 
 def _digits(mark: str, group: str) -> re.Pattern[str]:

@@ -2,7 +2,8 @@
 
 import asyncio
 from base64 import b64encode
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from yarl import URL
@@ -19,6 +20,15 @@ def basic(username: str, password: str) -> dict[str, str]:
     return {"Authorization": f"Basic {b64encode(f'{username}:{password}'.encode()).decode()}"}
 
 
+@contextmanager
+def expecting(service: str) -> Iterator[None]:
+    """Around code that relies on the shape of a service's answers."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise PollFailed(f"The answer is not what {service}'s API gives ({error!r:.100}).") from None
+
+
 def by_link(fetched: Fetched, _: Any) -> str | None:
     return fetched.next
 
@@ -33,7 +43,7 @@ async def pages(
     json: Any = None,
     validators: Mapping[str, str] | None = None,
 ) -> AsyncIterator[tuple[Fetched, Any]]:
-    origin, seen = URL(url).origin(), set()
+    origin, seen = URL(url).origin(), set[str]()
     while len(seen) < most:
         seen.add(url)
         fetched = await fetcher.get(url, headers, json=json, validators=validators)

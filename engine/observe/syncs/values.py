@@ -29,10 +29,10 @@ def typed_fields(
 ) -> tuple[dict[str, Any], list[str]]:
     """A declared field that is missing or unreadable is left out, with a problem. Others pass as they are."""
     typed = {name: value for name, value in fields.items() if name not in types}
-    problems = []
+    spare, problems = list(typed), []
     for name, kind in types.items():
         if (value := fields.get(name)) is None:
-            hint = f" {suggest(name, typed)}" if typed and name not in fields else ""
+            hint = f" {suggest(name, spare)}" if spare and name not in fields else ""
             problems.append(f"The field {name} is missing.{hint}")
             continue
         try:
@@ -81,6 +81,11 @@ def _time(value: Any, zone: tzinfo) -> datetime:
         return datetime.fromtimestamp(int(epoch[1]), zone)
     (meaning,) = set(readings(str(value).strip()).values())
     return instant(meaning, zone)
+
+
+def rate(part: int, whole: int, declared: str | None) -> float:
+    """A fraction, unless its field is declared a `percent`."""
+    return part * (100 if declared == "percent" else 1) / whole if whole else 0.0
 
 
 def instant(day: date, zone: tzinfo) -> datetime:

@@ -1,0 +1,49 @@
+"""A command's output: JSON, or a lone value."""
+
+import shutil
+from pathlib import Path
+
+from engine.act.executors.output import MOST_BYTES, Scrubber
+from engine.act.executors.process import Process
+from engine.config.executors import reveal
+from engine.config.syncs.data import Command
+from engine.observe.events import PollFailed, Snapshot
+from engine.observe.fetch import Poll
+from engine.observe.syncs.picking import decode, snapshot
+from engine.text import Secrets, span
+
+
+async def read(sync: Command, poll: Poll) -> Snapshot:
+    output = (await _run(sync)).strip()
+    if not output:
+        raise PollFailed("The command printed nothing.")
+    try:
+        data = decode(output)
+    except PollFailed:
+        if sync.fields or sync.rows or output.startswith(b"{"):
+            raise PollFailed("The command's output is not valid JSON.") from None
+        data = output.decode(errors="replace")
+    if sync.types.get("value") == "text" and isinstance(data, int | float):
+        data = output.decode()
+    return snapshot(sync, [data])
+
+
+async def _run(sync: Command) -> bytes:
+    name, *arguments = sync.argv
+    found = shutil.which(name)
+    if not (program := name if "/" in name else found and str(Path(found).absolute())):
+        raise PollFailed(f"Cannot start {name}: it is not on Leeway's PATH.")
+    try:
+        process = Process([program, *arguments], reveal(sync.env), sync.cwd)
+    except OSError as error:
+        raise PollFailed(f"Cannot start {name}: {error.strerror} ({error.filename or program}).") from None
+    code = await process.finish(b"", sync.timeout)
+    if code != 0:
+        secrets = Secrets(
+            value.get_secret_value() for value in sync.env.values() if not isinstance(value, str)
+        )
+        lead = f"Stopped after {span(sync.timeout)}" if code is None else f"Exit code {code}"
+        raise PollFailed(Scrubber(secrets).tail(lead, bytes(process.stderr)))
+    if len(process.stdout) > MOST_BYTES:
+        raise PollFailed(f"The command printed over {MOST_BYTES >> 10} KiB.")
+    return bytes(process.stdout)

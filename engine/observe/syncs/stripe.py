@@ -1,0 +1,158 @@
+"""Stripe revenue: MRR, paying customers and churn, from the account's subscriptions."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from yarl import URL
+
+from engine.config.syncs.presets import Stripe
+from engine.observe.events import PollFailed, Snapshot
+from engine.observe.fetch import Fetched, Poll
+from engine.observe.syncs.paging import expecting, pages
+from engine.observe.syncs.picking import decode
+from engine.observe.syncs.values import rate
+from engine.text import listing
+
+# Pinned, because later versions move a discount's coupon.
+VERSION = "2025-03-31.basil"
+CHURN_SECONDS = 30 * 86400
+_PAYING = ("active", "past_due")
+_PER_MONTH = {"day": 365 / 12, "week": 52 / 12, "month": 1, "year": 1 / 12}
+_WHOLE_CURRENCIES = "bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf"
+_MINOR_UNITS = {
+    **dict.fromkeys(_WHOLE_CURRENCIES.split(), 1),
+    **dict.fromkeys(("bhd", "jod", "kwd", "omr", "tnd"), 1000),
+}
+
+
+async def read(sync: Stripe, poll: Poll) -> Snapshot:
+    account, now = _Account(sync, poll), poll.now.timestamp()
+    start = now - CHURN_SECONDS
+    totals: dict[str, float] = defaultdict(float)
+    paying, earlier = set(), set()
+    with expecting("Stripe"):
+        expand = ["data.discounts", "data.items.data.discounts", "data.customer"]
+        subscriptions = await account.all("subscriptions", {"expand[]": expand})
+        ended = {"status": "canceled", "current_period_end[gte]": int(start) - CHURN_SECONDS}
+        for subscription in subscriptions + await account.all("subscriptions", ended):
+            customer = subscription["customer"]
+            customer = customer if isinstance(customer, str) else customer["id"]
+            if subscription["status"] in _PAYING:
+                paying.add(customer)
+                totals[subscription["currency"]] += await _monthly(subscription, account, now)
+            if _paid_at(subscription, start):
+                earlier.add(customer)
+    fields, problems = _revenue(totals, sync.currency)
+    churn = rate(len(earlier - paying), len(earlier), sync.types.get("churn_rate"))
+    return Snapshot({**fields, "customers": len(paying), "churn_rate": churn}, problems=problems)
+
+
+class _Account:
+    def __init__(self, sync: Stripe, poll: Poll) -> None:
+        self._url, self._fetcher = URL(sync.api_url) / "v1", poll.fetcher
+        self._headers = {
+            "Authorization": f"Bearer {sync.api_key.get_secret_value()}",
+            "Stripe-Version": VERSION,
+        }
+        self._expanded: dict[str, Any] = {}
+
+    async def all(self, what: str, query: dict[str, Any]) -> list[Any]:
+        url = str((self._url / what).with_query({"limit": 100, **query}))
+        return [i async for _, page in pages(self._fetcher, url, self._headers, _after) for i in page["data"]]
+
+    async def expanded(self, what: str, identity: str, *fields: str) -> Any:
+        """For what a list leaves out. Each is asked for once a poll."""
+        url = str((self._url / what / identity).with_query({"expand[]": fields}))
+        if url not in self._expanded:
+            self._expanded[url] = decode((await self._fetcher.get(url, self._headers)).body)
+        return self._expanded[url]
+
+
+def _after(fetched: Fetched, page: Any) -> str | None:
+    if not page["has_more"]:
+        return None
+    return str(URL(fetched.url).update_query(starting_after=page["data"][-1]["id"]))
+
+
+def _paid_at(subscription: Any, moment: float) -> bool:
+    began = max(subscription["start_date"], subscription.get("trial_end") or 0)
+    if subscription["status"] == "canceled":
+        return bool(began <= moment < subscription["ended_at"])
+    return began <= moment and subscription["status"] in _PAYING
+
+
+def _revenue(totals: dict[str, float], chosen: str | None) -> tuple[dict[str, float], list[str]]:
+    major = {code: round(total / _MINOR_UNITS.get(code, 100), 2) for code, total in sorted(totals.items())}
+    each = {f"mrr_{code}": total for code, total in major.items()} if len(major) > 1 else {}
+    if chosen and major and chosen not in major:
+        return each, [f"No subscription is in {chosen}. They are in {listing(major)}."]
+    if each and not chosen:
+        return each, [
+            f"Subscriptions are in {listing(major)}. For mrr, write currency: {min(major)} or another."
+        ]
+    return {"mrr": major.get(chosen or min(major, default=""), 0.0), **each}, []
+
+
+async def _monthly(subscription: Any, account: _Account, now: float) -> float:
+    """In minor units. Usage is left out, since it is not known ahead."""
+    currency, items = subscription["currency"], subscription["items"]["data"]
+    if subscription["items"].get("has_more"):
+        query = {"subscription": subscription["id"], "expand[]": "data.discounts"}
+        items = await account.all("subscription_items", query)
+    amounts: dict[str, float] = defaultdict(float)
+    bills = 0.0
+    for item in items:
+        price, recurring = item["price"], item["price"]["recurring"]
+        if recurring.get("usage_type") != "metered":
+            per_month = _PER_MONTH[recurring["interval"]] / recurring["interval_count"]
+            own = {price["product"]: await _charge(price, item["quantity"], currency, account) * per_month}
+            own = await _discounted(own, item.get("discounts") or [], per_month, currency, account, now)
+            amounts[price["product"]] += own[price["product"]]
+            bills = max(bills, per_month)
+    # A customer's discount applies to a subscription that has none.
+    discounts = subscription.get("discounts") or filter(None, [subscription["customer"].get("discount")])
+    return sum((await _discounted(amounts, discounts, bills, currency, account, now)).values())
+
+
+async def _charge(price: Any, quantity: int, currency: str, account: _Account) -> float:
+    if batch := price.get("transform_quantity"):
+        quantity = (math.ceil if batch["round"] == "up" else math.floor)(quantity / batch["divide_by"])
+    terms = price
+    if price["currency"] != currency:
+        options = await account.expanded("prices", price["id"], f"currency_options.{currency}.tiers")
+        terms = options["currency_options"][currency]
+    elif price["billing_scheme"] == "tiered":
+        terms = await account.expanded("prices", price["id"], "tiers")
+    if price["billing_scheme"] != "tiered":
+        return float(terms["unit_amount_decimal"]) * quantity
+    total, below = 0.0, 0
+    for tier in terms["tiers"]:
+        unit, flat = (float(tier.get(f"{part}_amount_decimal") or 0) for part in ("unit", "flat"))
+        top = min(quantity, tier["up_to"] or quantity)
+        total = flat + (unit * quantity if price["tiers_mode"] == "volume" else total + unit * (top - below))
+        if (below := top) == quantity:
+            break
+    return total
+
+
+async def _discounted(
+    amounts: dict[str, float], discounts: Any, bills: float, currency: str, account: _Account, now: float
+) -> dict[str, float]:
+    """`amounts` are monthly, by product, and `bills` is how many invoices there are in a month."""
+    for discount in discounts:
+        coupon = discount["coupon"]
+        if coupon["duration"] == "once" or (discount.get("end") or math.inf) <= now:
+            continue
+        try:
+            coupon = await account.expanded("coupons", coupon["id"], "applies_to", "currency_options")
+        except PollFailed as error:
+            if "answered 404" not in str(error):  # A deleted coupon goes on applying.
+                raise
+        products = (coupon.get("applies_to") or {}).get("products") or amounts
+        share = (coupon.get("percent_off") or 0) / 100
+        if coupon.get("amount_off") and (covered := sum(amounts.get(product, 0) for product in products)):
+            terms = coupon if coupon["currency"] == currency else coupon["currency_options"][currency]
+            share = min(1, terms["amount_off"] * bills / covered)
+        amounts = {p: amount * (1 - share) if p in products else amount for p, amount in amounts.items()}
+    return amounts
