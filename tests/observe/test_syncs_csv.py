@@ -154,3 +154,17 @@ async def test_by_address_and_conditionally():
 def test_a_google_sheets_link_becomes_its_export(link, export):
     base = "https://docs.google.com/spreadsheets/d/"
     assert export_address(base + link) == base + export
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        ("Month,MRR\nFeb-26,5\nJan-26,6\n", {"month": "2026-02-01", "mrr": 5}),
+        ("Week,MRR\n1,5\n2,6\nTotal Q1,11\nSource: finance,\n", {"week": 2, "mrr": 6}),
+        ("Q1 report,Acme,\nWeek,MRR,Notes\n1,5,\n2,6,\n", {"week": 2, "mrr": 6}),
+        ("Client,MRR\nAcme,5\nTotal Energies,6\n", {"acme": 5, "total_energies": 6}),
+        ("Week,Churn\n1,5%\n2,6\n", {"week": 2}),
+    ],
+)
+async def test_labels_are_not_taken_for_figures(sheet, text, fields):
+    assert (await sheet(text)).fields == {"count": 2, **fields}

@@ -68,6 +68,8 @@ def _days(name: str, cell: str) -> dict[str, date]:
             serial = len(cell) == 5  # As a spreadsheet counts days.
             day = _SERIAL_EPOCH + timedelta(int(cell)) if serial else date.fromisoformat(cell)
             return dict.fromkeys(ORDERS, day)
+    if name in ("month", "period") and re.fullmatch(r"[^\W\d]+[- ]\d\d", cell):
+        return readings(f"1 {cell}")  # Here Feb-26 is not a day.
     return readings(cell)
 
 
@@ -90,7 +92,8 @@ def _majority(options: Iterable[Iterable[str]]) -> str | None:
 
 
 def _read_numbers(column: Column, sync: Csv, elsewhere: str | None) -> None:
-    numerals = column.numerals
+    numerals, points = column.numerals, sync.types.get(column.name) == "percent"
+    shares = column.kind == "number" and not points and any(found.percent for found in numerals.values())
     mark = sync.decimal or _majority(found.marks for found in numerals.values()) or elsewhere
     for cell, found in numerals.items():
         if not mark and (found.ambiguous or len(found.marks) == 1):
@@ -99,7 +102,9 @@ def _read_numbers(column: Column, sync: Csv, elsewhere: str | None) -> None:
                 "Write decimal: point or decimal: comma."
             )
         with suppress(ValueError):
-            column.values[cell] = found.value(mark or ".", points=sync.types.get(column.name) == "percent")
+            value = found.value(mark or ".", points=points)
+            if found.percent or not shares or abs(value) < 1:  # Among percentages, 6 may be 6% or 600%.
+                column.values[cell] = value
 
 
 def _read_dates(column: Column, sync: Csv) -> None:

@@ -26,7 +26,8 @@ _GOOGLE_SHEET = re.compile(
     r"(/spreadsheets(?:/u/\d+)?/d/(e/)?[\w-]+)(?:/(?:edit|view|htmlview|pubhtml|pub)?)?"
 )
 _TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt(summe)?|average)( ?\(.*\)| \d{4})? ?:?", re.I
+    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt(summe)?|average)\b( ?\(.*\)| \d{4})? ?:?",
+    re.I,
 )
 
 
@@ -70,7 +71,7 @@ def _text(sync: Csv, fetched: Fetched) -> str:
 
 def _snapshot(sync: Csv, fetched: Fetched, poll: Poll) -> Snapshot:
     sheet = read_sheet(_text(sync, fetched))
-    every, sheet = sheet, replace(sheet, records=[r for r in sheet.records if not _is_total(r)])
+    every, sheet = sheet, replace(sheet, records=_without_totals(sheet.records))
     pairs = _is_pairs(sheet, sync)
     columns = read_columns(every if pairs else sheet, sync, pairs=pairs)
     problems = sheet.problems
@@ -86,8 +87,10 @@ def _snapshot(sync: Csv, fetched: Fetched, poll: Poll) -> Snapshot:
     return Snapshot({"count": len(rows), **fields}, rows, removals=removals, problems=problems, cursor=cursor)
 
 
-def _is_total(record: Record) -> bool:
-    return bool(_TOTAL.fullmatch(next(filter(None, record[1]), "")))
+def _without_totals(records: list[Record]) -> list[Record]:
+    """Among names, Total Energies is a name. Among dates or numbers, Total Q1 is a total."""
+    is_total = _TOTAL.match if records and is_value(records[0][1][0]) else _TOTAL.fullmatch
+    return [record for record in records if not is_total(next(filter(None, record[1]), ""))]
 
 
 def _is_pairs(sheet: Sheet, sync: Csv) -> bool:

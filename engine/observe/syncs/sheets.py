@@ -45,6 +45,8 @@ def read_sheet(text: str) -> Sheet:
     header, body = _split(records)
     if len(header) > MOST_COLUMNS:
         raise PollFailed(f"It has over {MOST_COLUMNS:,} columns.")
+    while len(header) > 1 and body[1:] and is_value(body[0][1][0]) and _is_note(body[-1][1]):
+        body.pop()
     whole = list(_whole(header, body, problems))
     if problems and not whole:
         raise PollFailed(problems[0])
@@ -113,10 +115,14 @@ def _start(sample: list[Record]) -> int:
         (above, note), (line, cells) = sample[earlier], sample[n]
         if _labels(note) and not _labels(cells) and not note[0].endswith(":"):
             break
-        set_apart = line > above + 1 or note[0].endswith(":")
+        set_apart = line > above + 1 or note[0].endswith(":") or _filled(cells) > _filled(note)
         if set_apart and _labels(cells) and sample[n + 1 :] and not _labels(sample[n + 1][1]):
             return n
     return wide[0]
+
+
+def _is_note(cells: list[str]) -> bool:
+    return not any(cells[1:]) and _labels(cells)
 
 
 def _labels(cells: list[str]) -> bool:
