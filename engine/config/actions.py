@@ -1,27 +1,30 @@
 """Declared actions: what is known about each, and how Leeway runs it."""
 
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
 from engine.config.executors import Command, Http
+from engine.config.imap import Move
 from engine.config.mail import Mail
 from engine.config.permissions import Approval, ScopeKind
+from engine.config.ready import expand
 from engine.config.risk import Categories
 from engine.config.values import Duration, Keyword, Misplaced, Section
 
-Executor = Http | Command | Mail
+Executor = Http | Command | Mail | Move
 
 
 class Runnable(Section):
     http: Http | None = None
     command: Command | None = None
     email: Mail | None = None
+    imap: Move | None = None
 
     @property
     def executors(self) -> list[Executor]:
-        return [executor for executor in (self.http, self.command, self.email) if executor]
+        return [executor for executor in (self.http, self.command, self.email, self.imap) if executor]
 
     @property
     def executor(self) -> Executor | None:
@@ -45,6 +48,11 @@ class Action(Runnable, Approval):
     category: Categories | None = None
     undo: Runnable | None = None
     delay: Duration | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ready(cls, data: Any) -> Any:
+        return expand(data, frozenset(cls.model_fields))
 
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:

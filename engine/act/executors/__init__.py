@@ -7,10 +7,13 @@ from engine.act.executors.calls import Call, Result
 from engine.act.executors.command import CommandExecutor
 from engine.act.executors.email import EmailExecutor, Mailer
 from engine.act.executors.http import HttpExecutor
+from engine.act.executors.imap import ImapExecutor
 from engine.act.executors.output import Scrubber
 from engine.config.actions import Executor
 from engine.config.executors import Command, Http
+from engine.config.imap import Move
 from engine.config.mail import Mail
+from engine.config.ready import CheckedHttp
 from engine.errors import Invalid
 from engine.text import Secrets
 
@@ -31,7 +34,12 @@ class Kind(Protocol):
 class Executors:
     def __init__(self, secrets: Secrets, mailer: Mailer | None = None) -> None:
         self._secrets = secrets
-        self._kinds: dict[type, Kind] = {Http: HttpExecutor(), Command: CommandExecutor()}
+        self._kinds: dict[type, Kind] = {
+            Http: HttpExecutor(),
+            CheckedHttp: HttpExecutor(),
+            Command: CommandExecutor(),
+            Move: ImapExecutor(),
+        }
         if mailer:
             self._kinds[Mail] = EmailExecutor(mailer)
 
@@ -59,6 +67,8 @@ class Executors:
 
     def _prepare(self, executor: Executor, call: Call) -> Any:
         try:
+            if isinstance(executor, CheckedHttp):
+                executor.check(call.params)
             return self._kinds[type(executor)].prepare(executor, call)
         except Invalid as error:
             cause = str(error)

@@ -1,0 +1,119 @@
+"""A blocking IMAP connection, for the executor and the sync. Nothing here marks mail as read."""
+
+import imaplib
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from email.parser import BytesHeaderParser
+from typing import Any
+
+from imap_tools.errors import MailboxFolderSelectError, MailboxLoginError, UnexpectedCommandStatusError
+from imap_tools.mailbox import BaseMailBox, MailBox, MailBoxStartTls, MailBoxUnencrypted
+from imap_tools.query import AND, Header
+from imap_tools.utils import encode_folder
+
+from engine.config.imap import Account
+
+LARGEST_MAIL = 32 * 1024 * 1024
+
+
+class MailboxFailed(Exception):
+    """`lost` means that the connection failed, and not that the server said no."""
+
+    def __init__(self, reason: str, *, lost: bool = False) -> None:
+        super().__init__(reason)
+        self.lost = lost
+
+
+class Folder:
+    def __init__(self, box: BaseMailBox) -> None:
+        self._box = box
+        # While this stays the same, so does the mail that a UID stands for.
+        self.validity = ""
+
+    def select(self, name: str, *, readonly: bool) -> None:
+        try:
+            self._box.folder.set(name, readonly)
+        except MailboxFolderSelectError as error:
+            raise MailboxFailed(f"Cannot open the folder {name}: {_words(error.command_result[1])}") from None
+        self.validity = _words(self._box.client.response("UIDVALIDITY")[1])
+
+    def search(self, criteria: str) -> list[int]:
+        return sorted(map(int, self._box.uids(criteria, charset=None)))
+
+    def fetch(self, uid: int, section: str = "") -> bytes | None:
+        """None if the mail has gone."""
+        parts = self._command("FETCH", str(uid), f"(BODY.PEEK[{section}]<0.{LARGEST_MAIL}>)")
+        return next((part[1] for part in parts if isinstance(part, tuple)), None)
+
+    def find(self, message_id: str) -> int | None:
+        """The latest mail with just this Message-ID. A server's search also matches parts of one."""
+        bare = message_id.strip("<>")
+        for uid in reversed(self.search(str(AND(header=Header("Message-ID", bare))))):
+            headers = BytesHeaderParser().parsebytes(self.fetch(uid, "HEADER") or b"")
+            if message_id_in(str(headers.get("Message-ID", ""))) == message_id:
+                return uid
+        return None
+
+    def move(self, uid: int, to: str) -> None:
+        # The library's own move may end in EXPUNGE, which destroys every mail that is flagged as deleted.
+        self._command("MOVE", str(uid), encode_folder(to).decode())
+
+    def _command(self, *words: str) -> list[Any]:
+        status, reply = self._box.client.uid(*words)
+        if status != "OK":
+            raise MailboxFailed(f"The server refused to {words[0].lower()} the mail: {_words(reply)}")
+        return reply
+
+
+def message_id_in(header: str) -> str:
+    """In angle brackets, without comments. Empty if there is none."""
+    bare = "".join(header.split("<", 1)[-1].partition(">")[0].split())
+    return f"<{bare}>" if bare else ""
+
+
+@contextmanager
+def opened(account: Account, *, readonly: bool) -> Iterator[Folder]:
+    try:
+        box = _connect(account)
+        try:
+            password = account.password.get_secret_value()
+            plain = (both := account.username + password).isascii() and both.isprintable()
+            (box.login if plain else box.login_utf8)(account.username, password, None)
+            folder = Folder(box)
+            folder.select(account.folder, readonly=readonly)
+            yield folder
+        finally:
+            with suppress(OSError, imaplib.IMAP4.error):
+                box.client.logout()
+    except MailboxLoginError as error:
+        raise MailboxFailed(f"{account.host} refused the login: {_words(error.command_result[1])}") from None
+    except UnexpectedCommandStatusError as error:
+        raise MailboxFailed(f"{account.host} said: {_words(error.command_result[1])}") from None
+    except ssl.SSLCertVerificationError as error:
+        raise MailboxFailed(
+            f"The certificate of {account.host} is not trusted: {error.verify_message}."
+        ) from None
+    except ssl.SSLError as error:
+        raise MailboxFailed(
+            f"TLS with {account.host} failed ({error.reason}). Check port and tls.", lost=True
+        ) from None
+    except (OSError, imaplib.IMAP4.abort) as error:
+        raise MailboxFailed(f"Cannot talk to {account.host}: {error}.", lost=True) from None
+    except imaplib.IMAP4.error as error:
+        raise MailboxFailed(f"{account.host} said: {error}") from None
+
+
+def _connect(account: Account) -> BaseMailBox:
+    port = account.port or (993 if account.tls == "implicit" else 143)
+    seconds = account.timeout.total_seconds()
+    if account.tls == "none":
+        return MailBoxUnencrypted(account.host, port, seconds)
+    # Given no context, imaplib checks no certificate.
+    context = ssl.create_default_context(cafile=account.ca_file)
+    kind = MailBox if account.tls == "implicit" else MailBoxStartTls
+    return kind(account.host, port, seconds, ssl_context=context)
+
+
+def _words(reply: list[Any]) -> str:
+    return " ".join(part.decode(errors="replace") for part in reply if isinstance(part, bytes))

@@ -1,0 +1,43 @@
+"""An IMAP account, and the move that an action makes in it."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, FilePath, model_validator
+
+from engine.config.executors import VARIABLES
+from engine.config.templates import Template, over
+from engine.config.values import Duration, Keyword, Secret, Section, keyword
+
+Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
+
+
+class Account(Section):
+    host: Line
+    port: int | None = Field(None, ge=1, le=65535)
+    tls: Annotated[Literal["implicit", "starttls", "none"], Keyword] = "implicit"
+    username: Line
+    password: Secret
+    folder: Line = "INBOX"
+    ca_file: FilePath | None = None
+    timeout: Duration = timedelta(seconds=30)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tls_of_port(cls, data: Any) -> Any:
+        """Port 143 always begins in clear."""
+        implied = (
+            isinstance(data, dict) and str(data.get("port")) == "143" and "tls" not in map(keyword, data)
+        )
+        return {**data, "tls": "starttls"} if implied else data
+
+
+class Move(Account):
+    """By Message-ID, since a UID changes with every move."""
+
+    message_id: Annotated[Template, over(*VARIABLES)]
+    to: Line
+
+    @property
+    def variables(self) -> frozenset[str]:
+        return self.message_id.variables

@@ -1,0 +1,77 @@
+"""RSS and Atom."""
+
+import asyncio
+from calendar import timegm
+from datetime import UTC, datetime
+from io import BytesIO
+from typing import Any
+from urllib.parse import urljoin
+
+import feedparser  # type: ignore[import-untyped]
+
+from engine.config.syncs.streams import Feed
+from engine.observe.events import PollFailed, Row, Snapshot
+from engine.observe.fetch import SECONDS, Fetched, Poll
+from engine.observe.syncs.documents import fetch
+from engine.observe.syncs.prose import line, passage, short_key, web_link, without_markup
+
+
+async def read(sync: Feed, poll: Poll) -> Snapshot:
+    fetched = await fetch(sync, poll)
+    if fetched.unchanged:
+        return Snapshot(cursor=poll.cursor, unchanged=True)
+    try:
+        return await asyncio.wait_for(asyncio.to_thread(_snapshot, fetched), SECONDS)
+    except TimeoutError:
+        raise PollFailed(f"The feed took over {SECONDS} s to read.") from None
+
+
+def _snapshot(fetched: Fetched) -> Snapshot:
+    headers = {"content-type": f"application/xml; charset={fetched.charset}"} if fetched.charset else {}
+    try:
+        # Given text or bytes, feedparser would open them as an address or a path.
+        parsed = feedparser.parse(BytesIO(fetched.body), response_headers=headers)
+    except (ValueError, OverflowError) as error:
+        raise PollFailed(f"The feed cannot be read: {line(error)}.") from None
+    if not parsed.get("version") and not parsed.entries:
+        raise PollFailed("This is not an RSS or Atom feed.")
+    # The feed's own path and query may be a secret, so links are never resolved against them.
+    base = web_link(parsed.feed.get("link", "")) or web_link(urljoin(fetched.url, "/"))
+    rows: dict[str, Row] = {}
+    problems = []
+    for number, entry in enumerate(parsed.entries, 1):
+        try:
+            row = _row(entry, base, line(_text(parsed.feed.get("title_detail"))))
+            rows.setdefault(short_key(row.payload["id"]), row)
+        except ValueError as error:
+            problems.append(f"Entry {number}: {line(error)}.")
+    cursor = {"validators": fetched.validators}
+    return Snapshot(rows=rows, noun="entry", removals=False, problems=problems, cursor=cursor)
+
+
+def _row(entry: Any, base: str, feed: str) -> Row:
+    details = [entry.get("summary_detail"), *entry.get("content", ())]
+    summary = passage(next(filter(None, map(_text, details)), ""))
+    title = line(_text(entry.get("title_detail")))
+    link = web_link(urljoin(base, entry.link)) if entry.get("link") else ""
+    if not (title or summary or link):
+        raise ValueError("it has no title, text or link")
+    moment = entry.get("published_parsed") or dict(entry).get("updated_parsed")
+    published = datetime.fromtimestamp(timegm(moment), UTC).isoformat() if moment else None
+    payload = {
+        "id": passage(entry.get("id") or link or f"{title or summary} {published or ''}"),
+        "title": title or line(summary or link),
+        "summary": summary,
+        "link": link,
+        "author": line(entry.get("author", "")),
+        "published": published,
+        "categories": [line(tag.term) for tag in entry.get("tags", ())[:50] if tag.get("term")],
+        "feed": feed,
+    }
+    return Row(payload, str(payload["title"]), summary, link)
+
+
+def _text(detail: Any) -> str:
+    if not detail:
+        return ""
+    return without_markup(detail.value) if "html" in detail.type else str(detail.value)
