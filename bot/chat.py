@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from bot import once
 from bot.commands import typed
 from bot.commands.registry import Commands, Reply
+from bot.refusals import note_refusal
 from channels.inbound import Feedback, Origin
 from engine.act.answers import NOT_YOURS
 from engine.act.asks import Actor
@@ -17,6 +17,7 @@ from engine.errors import Invalid, LeewayError, NotAllowed
 from engine.store import tokens
 from engine.store.database import Store
 from engine.store.models import Delivery, Message, Request
+from engine.store.receipts import is_first
 from engine.store.transactions import Tx
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class ChatFront:
 
     async def _handle(self, origin: Origin, work: _Work, *, spoken: bool) -> Feedback:
         async def first_time(tx: Tx, work: _Work) -> Feedback:
-            if not await once.is_first(tx, f"{origin.channel} {origin.event_id}"):
+            if not await is_first(tx, f"{origin.channel} {origin.event_id}"):
                 return Feedback()
             return await work(tx, await self._directory.identify(origin.channel, origin.account))
 
@@ -80,7 +81,7 @@ class ChatFront:
             return await first_time(tx, work)
 
         async def refuse(tx: Tx, person: str | None) -> Feedback:
-            await once.note_refusal(tx, refusal, person or f"{origin.channel} {origin.account}")
+            await note_refusal(tx, refusal, person or f"{origin.channel} {origin.account}")
             if spoken and person:
                 await self._reply(tx, origin, person, await self._asking_again(origin, person, str(refusal)))
             return Feedback(str(refusal), refused=True)
@@ -108,7 +109,7 @@ class ChatFront:
             for observer in self.on_paired:
                 await observer(tx, person)
         # Anyone can send these, so each account is told at most once a minute.
-        elif await once.is_first(tx, f"bad code {origin.channel} {origin.account} {tx.now:%F %R}"):
+        elif await is_first(tx, f"bad code {origin.channel} {origin.account} {tx.now:%F %R}"):
             card = Card(title="That link or code has expired or was used already")
             await self._messages.reply(tx, "", card, origin.channel, origin.chat)
         return Feedback()

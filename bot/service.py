@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from bot.address import Address
+from bot.api.hooks import hook_route
 from bot.api.journal import journal_route
 from bot.api.keys import Keys
 from bot.api.messages import MessagesApi
@@ -91,6 +92,7 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
     app.add_routes(
         [*api_routes(calls, OperatingApi(health, store.clock)), journal_route(keys, directory, store.clock)]
     )
+    app.add_routes([hook_route(settings.sources, store, engine.observing.intake)])
     app.add_routes(web_routes(store, directory, to.commands, signer, links, settings.server.public_url))
     await store.write(_resume, settings, to)
     return Service(store, to.worker, directory, channels, address)

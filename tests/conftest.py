@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from tests.harness import Leeway
 from tests.programs import postgres_cluster
 from tests.standins.billing import Billing
+from tests.standins.documents import Documents
 from tests.standins.mail import MailServer
 from tests.standins.slack import SlackServer
 from tests.standins.telegram import TelegramServer
@@ -57,6 +58,12 @@ async def slack():
 @pytest.fixture
 async def mail():
     async with MailServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def documents():
+    async with Documents() as server:
         yield server
 
 

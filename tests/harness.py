@@ -71,6 +71,12 @@ class Client:
     async def tell(self, title, *, by="agent", **more):
         return await self.call("POST", "/v1/messages", {"title": title, **more}, key=by)
 
+    async def hook(self, source, payload, headers=None):
+        """Post to a source whose token is `hook-secret`, or with the headers that `headers(body)` gives."""
+        body = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        signed = headers(body) if headers else {"Authorization": "Bearer hook-secret"}
+        return await self.call("POST", f"/hooks/{source}", key=None, headers=signed, data=body)
+
     async def command(self, text, *, key="ada", **more):
         return await self.call("POST", "/v1/commands", {"text": text, **more}, key=key)
 

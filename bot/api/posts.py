@@ -8,9 +8,9 @@ from typing import TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
-from bot import once
 from bot.api.problems import LARGEST_BODY, Rejected, unreadable
 from bot.api.schemas import RequestView
+from bot.refusals import note_refusal
 from engine.errors import Invalid, NotAllowed
 from engine.store.database import Store
 from engine.store.models import Receipt, Request
@@ -42,7 +42,7 @@ async def commit(
         fingerprint = hashlib.sha256(said.encode()).hexdigest()
         return await store.write(_first_time, f"key {caller} {key}", fingerprint, view, change)
     except NotAllowed as error:
-        await store.write(once.note_refusal, error, caller)
+        await store.write(note_refusal, error, caller)
         raise
 
 

@@ -142,3 +142,16 @@ def when(
     from bot.cli.when import show
 
     show(phrase, now, timezone, as_json)
+
+
+@app.command()
+def dry_run(
+    source: str,
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A saved webhook body.")],
+    event: Annotated[str | None, typer.Option(help="For GitHub: its X-GitHub-Event.")] = None,
+    config: Config = None,
+) -> None:
+    """Show which triggers a payload would match, and what they would send."""
+    from bot.cli.dry_run import try_payload
+
+    _run(config, try_payload, source, file, event)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from bot.commands import typed
 from engine.act.asks import check_params
@@ -14,15 +15,29 @@ from engine.store.models import Task
 from engine.text import one_line
 
 # Phones turn two hyphens into a dash.
-_OPTION = re.compile(r"\s(?:--|[—–])(tier|priority|catch[-_]up|if|name)\b[ =]?", re.IGNORECASE)
+_OPTION = re.compile(r"\s(?:--\s?|[—–]|-(?=tier))([a-z][\w-]*)=?", re.IGNORECASE)
+_OPTIONS = ("tier", "priority", "catch_up", "if", "name")
 _RANGES = {"tier": range(4), "priority": range(1, 101)}
 
 
 def split_options(text: str) -> tuple[str, dict[str, str]]:
-    phrase, *rest = _OPTION.split(f" {text}")
-    return phrase.strip(), {
-        keyword(name): value.strip() or "yes" for name, value in zip(rest[::2], rest[1::2], strict=True)
-    }
+    """In a reminder, what only looks like an option is text."""
+    starts = [found for found in _OPTION.finditer(f" {text}") if _option(found[1])]
+    _, *rest = _OPTION.split(f" {text}"[starts[0].start() :]) if starts else [""]
+    options: dict[str, str] = {}
+    for written, value in zip(rest[::2], rest[1::2], strict=True):
+        if not (name := _option(written)) or (name in options and name != "if"):
+            raise Invalid(f"--{written} is given twice." if name else _no_option(written))
+        options[name] = "; ".join(filter(None, (options.get(name), value.strip() or "yes")))
+    return (f" {text}"[: starts[0].start()] if starts else text).strip(), options
+
+
+def _option(written: str) -> str | None:
+    return name if (name := keyword(written).removeprefix("permission_")) in _OPTIONS else None
+
+
+def _no_option(written: str) -> str:
+    return f"There is no option --{one_line(written, 30)}. {suggest(written, _OPTIONS)}"
 
 
 def set_what(tasks: Tasks, task: Task, text: str, *, reminder: bool) -> None:
@@ -34,10 +49,7 @@ def set_what(tasks: Tasks, task: Task, text: str, *, reminder: bool) -> None:
     )
     if not reminder and (action := tasks.action_named(words) or tasks.action_named(task.what)):
         task.does, task.what = "action", action
-        try:
-            task.params = check_params(typed.new_params(typed.pairs(pairs)))
-        except ValueError as error:
-            raise Invalid(str(error)) from None
+        task.params = _params(typed.pairs(pairs))
     elif not reminder and pairs and " " not in words:
         task.does, task.what = "action", words
     if not task.what:
@@ -46,8 +58,21 @@ def set_what(tasks: Tasks, task: Task, text: str, *, reminder: bool) -> None:
     task.name = _name(task) if named_for_it else task.name
 
 
+def _params(pairs: Mapping[str, str]) -> dict[str, Any]:
+    """A slip in an option must not pass for a param, and leave the task at a lower tier than was meant."""
+    for name, text in pairs.items():
+        if typed.unquoted(text) is None and (found := _OPTION.search(text)):
+            raise Invalid(f"{_no_option(found[1])} If it is part of {name}, put that in quotes.")
+        if name.lower() in ("tier", "permission_tier") and text in ("0", "1", "2", "3"):
+            raise Invalid(f'For the task\'s tier write --tier {text}. For a param, write {name}="{text}".')
+    try:
+        return check_params(typed.new_params(pairs))
+    except ValueError as error:
+        raise Invalid(str(error)) from None
+
+
 def _name(task: Task) -> str:
-    return one_line(task.what, 60)
+    return one_line(task.what.replace("_", " ") if task.does == "action" else task.what, 60)
 
 
 def shown_values(task: Task) -> dict[str, str]:
@@ -70,14 +95,18 @@ def _typed(value: object) -> str:
 def apply_options(tasks: Tasks, task: Task, values: Mapping[str, str]) -> None:
     """Everything but `when`."""
     shown = shown_values(task)
-    for written, text in values.items():
-        if (name := keyword(written)) not in shown:
+    for written, text in sorted(values.items(), key=lambda pair: pair[0] != "what"):
+        if (name := keyword(written)) not in shown and written in task.params:
+            task.params = task.params | typed.changed_params(task.params, {written: text})
+            continue
+        if name not in shown:
             raise Invalid(f"A task has no {one_line(written, 40)}. {suggest(name, shown)}")
         if name == "when" or (text := text.strip()) == shown[name]:
             continue
         text = text if name == "if" else typed.unquoted(text) or text
         if name == "what":
-            set_what(tasks, task, text, reminder=task.does == "remind")
+            if text != task.what:
+                set_what(tasks, task, text, reminder=task.does == "remind")
         elif name == "name":
             task.name = one_line(text, 60) or _name(task)
         elif name == "if":
@@ -88,6 +117,7 @@ def apply_options(tasks: Tasks, task: Task, values: Mapping[str, str]) -> None:
             setattr(task, name, int(text))
         else:
             raise Invalid(f"{name} is a number from {_RANGES[name][0]} to {_RANGES[name][-1]}.")
+    tasks.check(task)
 
 
 def _conditions(text: str) -> list[str]:

@@ -7,21 +7,22 @@ from bot.commands import task_words, typed
 from bot.commands.paging import Page
 from bot.commands.registry import Commands, Reply, Use
 from engine.config.values import suggest
-from engine.deliver.cards import Card, Field, Form, Item
+from engine.deliver.cards import Card, Field, Form
 from engine.deliver.directory import Directory
 from engine.deliver.hours import Hours
 from engine.deliver.messages import Messages
-from engine.errors import Conflict, Invalid, NotFound
+from engine.errors import Conflict, Invalid, NotAllowed, NotFound
 from engine.schedule import cards
 from engine.schedule.firing import Firing
-from engine.schedule.tasks import Tasks, save
+from engine.schedule.tasks import Tasks, save, schedule_of
 from engine.schedule.when import Ambiguous, Reading, Schedule, parse
 from engine.store.models import Task
+from engine.store.rows import marks
 from engine.text import count, one_line
 
 VERBS = ("add", "show", "edit", "pause", "resume", "skip", "run", "delete", "history")
 EXAMPLE = "Try /remind tomorrow 9am call the bank, or /task add every weekday at 8:30 daily briefing."
-_LISTED = "owner = ? AND state IN ('active', 'paused')"
+_LIVE = "state IN ('active', 'paused')"
 
 
 class TaskCommands:
@@ -44,10 +45,17 @@ class TaskCommands:
         )
 
     async def _list(self, use: Use) -> Card:
-        [(total,)] = await Task.sql(f"SELECT count(*) FROM task WHERE {_LISTED}", use.person)
+        # A room is named only if it has tasks, since one owner's come from the index already in order.
+        mine = [
+            name
+            for name in self._directory.audiences(use.person)
+            if await Task.ids(f"owner = ? AND {_LIVE} LIMIT 1", name)
+        ]
+        listed = f"owner IN ({marks(mine)}) AND {_LIVE}"
+        [(total,)] = await Task.sql(f"SELECT count(*) FROM task WHERE {listed}", *mine)
         page, hours = Page.of(use.words, total), await self._hours(use)
         found = await Task.where(
-            f"{_LISTED} ORDER BY state, next_at, id LIMIT ? OFFSET ?", use.person, page.size, page.offset
+            f"{listed} ORDER BY state, next_at, id LIMIT ? OFFSET ?", *mine, page.size, page.offset
         )
         return Card(
             title=count(total, "task") if total else "No tasks yet",
@@ -65,11 +73,14 @@ class TaskCommands:
     async def _add(self, use: Use, text: str, *, reminder: bool) -> Card:
         phrase, options = task_words.split_options(text)
         if not phrase:
-            raise Invalid(f"Say when and what. {EXAMPLE}")
+            raise Invalid(f"Say when and what, with any options last. {EXAMPLE}")
         task, readings = await self._tasks.draft(use.tx, use.person), await self._read(use, phrase)
-        reminder = reminder or bool(re.search(r"(?i)\bremind me\b", phrase))
+        reminder = reminder or bool(re.search(r"(?i)\bremind me\b", phrase.partition("=")[0]))
         task_words.set_what(self._tasks, task, readings[0].rest, reminder=reminder)
         task_words.apply_options(self._tasks, task, options)
+        task.slug = f"{'-'.join(re.findall(r'[a-z0-9]+', task.name.lower())[:3])[:30]}-{task.id[-6:]}".lstrip(
+            "-"
+        )
         use.tx.journal("task.added", task.id, use.person)
         return await self._reschedule(use, task, readings)
 
@@ -110,26 +121,38 @@ class TaskCommands:
             return await self._add(use, words, reminder=False)
         if verb not in (*VERBS, "list"):
             raise Invalid(f"/task cannot {one_line(verb, 30)}. {suggest(verb, VERBS)}")
+        words, options = task_words.split_options(words) if verb == "edit" else (words, {})
         name, pairs = (
             re.split(r"(?=(?:^|\s)\w+[ \t]*=)|\Z", words, maxsplit=1) if verb == "edit" else (words, "")
         )
-        if verb == "list" or not (name := name.strip()):
+        if verb == "list" or not (name := typed.unquoted(name.strip()) or name.strip()):
             return await self._list(use)
-        found = await _named(use.person, typed.unquoted(name) or name)
-        if len(found) > 1:
-            items = (Item(text=task.name, choices=(cards.button(task, verb),)) for task in found)
-            return Card(title="Which task?", items=tuple(items))
-        return await self._do(use, found[0], verb, typed.pairs(pairs) or None)
+        found, changes = (
+            await _named(self._directory.audiences(use.person), name),
+            typed.pairs(pairs) | options,
+        )
+        if len(found) == 1 and (verb not in ("delete", "run") or _says(found[0], name)):
+            return await self._do(use, found[0], verb, changes or None)
+        if changes:
+            raise Invalid(f"Several tasks fit. Name one of these: {', '.join(task.slug for task in found)}.")
+        hours = await self._hours(use)
+        items = (
+            cards.task_item(t, hours, use.tx.now).model_copy(update={"choices": (cards.button(t, verb),)})
+            for t in found
+        )
+        return Card(title="Which task?", items=tuple(items))
 
     async def _button(self, use: Use) -> Reply:
         task_id, _, verb = use.words.partition(":")
-        if not (task := await Task.find(task_id)) or task.owner != use.person:
+        if not (task := await Task.find(task_id)) or task.owner not in self._directory.audiences(use.person):
             raise NotFound("You have no such task.")
         return await self._do(use, task, verb, use.values)
 
     async def _do(self, use: Use, task: Task, verb: str, values: Mapping[str, str] | None) -> Reply:
         if readings := {f"pick{n}": reading for n, reading in enumerate(task.readings)}.get(verb):
             return await self._settle(use, task, Schedule.model_validate(readings))
+        if verb not in ("show", "history") and not self._directory.manages(use.person, task.owner):
+            raise NotAllowed("That task is shared, so only an admin can change it.")
         if task.state == "draft":
             raise Conflict("Pick its time first.")
         if verb == "history":
@@ -144,10 +167,11 @@ class TaskCommands:
 
     async def _change(self, use: Use, task: Task, verb: str) -> str:
         note = f"Set here by {use.person}." if cards.where_declared(task) else ""
-        if verb == "run":
+        if verb in ("run", f"run{task.run_count}"):
             await self._firing.run_now(use.tx, task)
             return "Started."
-        if verb == "delete":
+        if verb == "delete" or (verb == "skip" and schedule_of(task).once):
+            await self._firing.stop(use.tx, task)
             await self._tasks.set_state(use.tx, task, "deleted", use.person, task.state)
         elif verb == "restore":
             await self._tasks.set_state(
@@ -188,15 +212,22 @@ class TaskCommands:
         return await self._reschedule(use, task, readings)
 
 
-async def _named(person: str, name: str) -> list[Task]:
+def _says(task: Task, name: str) -> bool:
+    """Whether whole words named it."""
+    return name in (task.slug, task.id) or bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", task.name))
+
+
+async def _named(owners: list[str], name: str) -> list[Task]:
     """By id, by its whole name, or else by part of its name."""
-    mine = "owner = ? AND state IN ('active', 'paused', 'done')"
+    mine = f"owner IN ({marks(owners)}) AND state IN ('active', 'paused', 'done')"
     part = "%" + re.sub(r"([%_!])", r"!\1", name.lower()) + "%"
     for test, values in (
         ("slug = ? OR id = ?", (name, name)),
         ("lower(name) = ? OR name = ?", (name.lower(), name)),
         ("lower(name) LIKE ? ESCAPE '!'", (part,)),
     ):
-        if found := await Task.where(f"{mine} AND ({test}) ORDER BY state, id DESC LIMIT 8", person, *values):
+        if found := await Task.where(
+            f"{mine} AND ({test}) ORDER BY state, id DESC LIMIT 8", *owners, *values
+        ):
             return [task for task in found if task.state != "done"] or found[:1]
     raise NotFound(f"You have no task called {one_line(name, 60)}. See /tasks.")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from bot import once
 from bot.api.problems import status_of
 from bot.commands.registry import Commands, Reply
+from bot.refusals import note_refusal
 from bot.web import listing
 from bot.web.sessions import Session
 from bot.web.site import Posted, Site
@@ -17,6 +17,7 @@ from engine.deliver.failures import failed_for
 from engine.errors import LeewayError
 from engine.store.database import Store
 from engine.store.fields import new_id
+from engine.store.receipts import is_first
 from engine.store.transactions import Tx
 
 
@@ -66,11 +67,11 @@ class Inbox:
             press = read_press(posted)
             reply = await self._store.write(self._run, person, press, posted.get("once"))
         except LeewayError as error:
-            await self._store.write(once.note_refusal, error, person)
+            await self._store.write(note_refusal, error, person)
             return _Result(str(error), press.filled, press.values, status_of(error))
         return _Result(card=reply) if isinstance(reply, Card) else _Result(reply)
 
     async def _run(self, tx: Tx, person: str, press: Press, form_id: str | None) -> Reply:
-        if form_id and not await once.is_first(tx, f"web {person} {form_id}"):
+        if form_id and not await is_first(tx, f"web {person} {form_id}"):
             return "That was sent already."
         return await self._commands.run(tx, Actor(person), press.choice, press.values)

@@ -2,9 +2,9 @@
 
 from aiohttp import web
 
-from bot import once
 from bot.api.problems import status_of
 from bot.commands.registry import Commands, Reply
+from bot.refusals import note_refusal
 from bot.web.mail_links import REQUEST, UNSUBSCRIBE, MailLinks
 from bot.web.sessions import Sessions
 from bot.web.site import Posted, Site
@@ -68,7 +68,7 @@ class MailPages:
             press = read_press(posted)
             reply = await self._store.write(self._run, http.match_info, press)
         except LeewayError as error:
-            await self._store.write(once.note_refusal, error, http.match_info["person"])
+            await self._store.write(note_refusal, error, http.match_info["person"])
             return await self._show(http, press.filled, press.values, error)
         return await self._show(http, reply if isinstance(reply, Card) and reply.form else None)
 

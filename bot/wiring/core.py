@@ -41,6 +41,7 @@ from engine.permit.offers import Offers
 from engine.store.database import Store
 from engine.store.tokens import Signer
 from engine.store.transactions import Tx
+from engine.store.turns import Turns
 from engine.store.work import Worker
 
 
@@ -62,6 +63,7 @@ class Delivering:
     line: Line
     digests: Digests
     profiles: Profiles
+    storms: Storms
 
 
 def wire_delivering(settings: Settings, to: Registries) -> Delivering:
@@ -77,7 +79,9 @@ def wire_delivering(settings: Settings, to: Registries) -> Delivering:
     to.worker.register_write(OVERDUE, fallbacks.overdue)
     to.on_start.extend([waiting.resume, digests.resume])
     SettingsCommands(directory, profiles, digests).register(to.commands)
-    return Delivering(directory, messages, waiting, Line(storms, fallbacks, waiting), digests, profiles)
+    return Delivering(
+        directory, messages, waiting, Line(storms, fallbacks, waiting), digests, profiles, storms
+    )
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,9 @@ def wire_acting(
     directory, messages = delivering.directory, delivering.messages
     gate, record, grants, offers = permitting.gate, permitting.record, permitting.grants, permitting.offers
     actions = Actions(settings.actions, executors)
-    requests = Requests(gate, actions, directory, messages)
+    limits = settings.rate_limits
+    turns = Turns("actions", limits.actions_per_minute, limits.actions_per_hour, limits.action_cooldown)
+    requests = Requests(gate, actions, directory, messages, turns)
     answers = Answers(requests, gate, Lessons(gate, record, offers, messages), actions)
     runs = Runs(store, requests, actions, executors, signer)
     messages.on_delivered.append(requests.seen)

@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
+from bot.wiring.observing import Observing, wire_observing
 from bot.wiring.scheduling import Scheduling, wire_scheduling
 from channels import open_mailer
 from engine.act.executors import Executors
@@ -20,6 +21,7 @@ class Engine:
     delivering: Delivering
     acting: Acting
     scheduling: Scheduling
+    observing: Observing
 
 
 async def wire_engine(settings: Settings, to: Registries, store: Store, stack: AsyncExitStack) -> Engine:
@@ -29,4 +31,6 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     permitting = wire_permitting(settings, to, delivering)
     acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
     scheduling = wire_scheduling(settings, to, store, delivering, acting)
-    return Engine(signer, delivering, acting, scheduling)
+    observing = wire_observing(settings, to, store, delivering, acting, scheduling)
+    stack.push_async_callback(observing.polls.fetcher.close)
+    return Engine(signer, delivering, acting, scheduling, observing)

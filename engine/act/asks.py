@@ -102,3 +102,6 @@ class OwnAsk(Ask):
     undoes: str | None = None
     tier: int | None = None
     continuation: str | None = None
+    alarm: str | None = None
+    # Leeway thought of it, so if it runs unasked it takes its turn under the rate limits.
+    limited: bool = False

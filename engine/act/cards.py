@@ -179,6 +179,8 @@ def status_of(request: Request) -> str:
     if request.delay and can_cancel(request):
         when = "after it was allowed" if request.level == "autonomous" else "after this reached you"
         lines.append(f"It runs {span(timedelta(seconds=request.delay))} {when}, unless you undo it.")
+    elif can_cancel(request) and (request.not_before or request.created_at) > request.created_at:
+        lines.append("Waiting for its turn under the rate limits.")
     elif request.outcome:
         said = "" if _has_long_outcome(request) else one_line(request.outcome_summary, 300)
         heading = _OUTCOMES[request.outcome]

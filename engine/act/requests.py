@@ -19,6 +19,7 @@ from engine.permit.verdicts import UNKNOWN, Verdict
 from engine.store.fields import new_id
 from engine.store.models import Grant, Message, Request, Status
 from engine.store.transactions import Tx
+from engine.store.turns import Turns
 
 WAIT, RUN, TASK = "wait", "run", "task"
 BUSY = ("queued", "running", "accepted")
@@ -42,7 +43,10 @@ def trust_of(request: Request) -> Trust:
 
 
 class Requests:
-    def __init__(self, gate: Gate, actions: Actions, directory: Directory, messages: Messages) -> None:
+    def __init__(
+        self, gate: Gate, actions: Actions, directory: Directory, messages: Messages, turns: Turns
+    ) -> None:
+        self._turns = turns
         self._gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
 
     async def ask(
@@ -52,6 +56,7 @@ class Requests:
         request = _draft(tx, ask, requester, by, ask.user or self._directory.owner)
         if isinstance(ask, OwnAsk):
             request.undoes, request.tier, request.continuation = ask.undoes, ask.tier, ask.continuation
+            request.alarm = ask.alarm
         request.declared = self._actions.runner(request) is not None
         ruling = await self._gate.judge(tx, proposal_of(request))
         self.apply(request, ruling.verdict)
@@ -72,6 +77,9 @@ class Requests:
         elif request.level == "needs_approval":
             await self._put_to_people(tx, request, ruling.verdict)
         else:
+            request.not_before = (
+                await self._turns.take(tx) if isinstance(ask, OwnAsk) and ask.limited else None
+            )
             await self._allow(tx, request, ruling.grants)
         return request
 
@@ -222,7 +230,7 @@ class Requests:
             return True
         self.apply(request, verdict)
         request.status, request.settled_at, request.grant_ids, request.expires_at = "pending", None, [], None
-        request.outcome, request.outcome_due_at, request.delay = None, None, 0
+        request.outcome, request.outcome_due_at, request.delay, request.not_before = None, None, 0, None
         tx.journal("request.reopened", request.id, **_ruling_of(request))
         await self.publish(tx, request)
         await self._put_to_people(tx, request, verdict)

@@ -56,8 +56,8 @@ class Runs:
             return await self._conclude(tx, request, cut_off)
         if request.outcome not in ("queued", "accepted"):
             return None
-        if request.outcome_due_at and request.outcome_due_at > tx.now:
-            return request.outcome_due_at
+        if (due := max(request.outcome_due_at or tx.now, request.not_before or tx.now)) > tx.now:
+            return due
         if request.outcome == "accepted":
             return await self._conclude(
                 tx, request, Result("unknown", "It started, but no outcome was reported.")

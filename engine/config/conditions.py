@@ -21,6 +21,30 @@ class Unevaluable(Exception):
     """The condition is neither true nor false for these values. The text says why."""
 
 
+# Which names are read under each name. None means all of it.
+Paths = dict[str, "Paths | None"]
+
+
+def _paths(source: str, variables: set[str]) -> Paths:
+    paths: Paths = {}
+    for name, steps, called in re.findall(r"(?<![\w.])(\w+)((?:\.\w+)*)(\s*\()?", source):
+        path: list[str] = [name, *steps.split(".")[1 : -1 if called else None]]
+        *parents, last = path
+        branch: Paths | None = paths if name in variables else None
+        for parent in parents:
+            branch = None if branch is None else branch.setdefault(parent, {})
+        if branch is not None:
+            branch[last] = None
+    return paths
+
+
+def _pruned(value: Any, paths: Paths | None) -> Any:
+    """Handing CEL a large payload costs a hundred times more than the condition itself."""
+    if paths is None or not isinstance(value, Mapping):
+        return value
+    return {name: _pruned(value[name], below) for name, below in paths.items() if name in value}
+
+
 class Condition:
     def __init__(self, source: Any, variables: set[str]) -> None:
         import cel  # Slow to import, and many configs have no condition.
@@ -30,6 +54,7 @@ class Condition:
             self._program = cel.compile(self.source)
         except ValueError as error:
             raise ValueError(f"Not a CEL condition. {error}") from None
+        self._paths = _paths(self.source, variables)
         bound = variables | _TYPES | set(_MACRO_VARIABLE.findall(self.source))
         for name in self._program.variables():
             if name not in bound and name.isidentifier():
@@ -40,7 +65,7 @@ class Condition:
 
     def holds(self, values: Mapping[str, Any]) -> bool:
         try:
-            result = self._program.execute(dict(values))
+            result = self._program.execute(_pruned(values, self._paths))
         except KeyError as error:
             raise Unevaluable(f"the param {error.args[0]} is missing") from None
         except Exception:

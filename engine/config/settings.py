@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
@@ -16,7 +16,10 @@ from engine.config.people import ApiKey, Room, User
 from engine.config.permissions import Approval, Goal, Permissions, Thresholds
 from engine.config.preferences import Preferences
 from engine.config.risk import CATEGORIES
+from engine.config.sources import Source
+from engine.config.syncs import AnySync
 from engine.config.tasks import Proactive, TaskSpec
+from engine.config.triggers import EventBatching, RateLimits, Retention, Triggers
 from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
 from engine.errors import StartupError
 from engine.text import Secrets
@@ -24,6 +27,14 @@ from engine.text import Secrets
 DEFAULT_OWNER = "owner"
 
 Path = tuple[str | int, ...]
+
+_LEARNED = "Leeway learns this from your answers. To allow something outright, use permissions.rules."
+_KEPT_ELSEWHERE = {
+    "memory": "Put preferences under user_communication and permissions under permissions.rules.",
+    "approval_event": _LEARNED,
+    "learned_permission": _LEARNED,
+    "self_evolution_actions": "These actions are built in. To change what one may do, use permissions.rules.",
+}
 
 
 class Server(Section):
@@ -45,6 +56,12 @@ class Settings(Section):
     permissions: Permissions = Field(default_factory=Permissions)
     permission_thresholds: Thresholds = Field(default_factory=Thresholds)
     actions: dict[str, Action] = {}
+    sources: dict[Name, Source] = {}
+    data_syncs: tuple[AnySync, ...] = ()
+    triggers: Triggers = Field(default_factory=Triggers)
+    batching: EventBatching = Field(default_factory=EventBatching)
+    rate_limits: RateLimits = Field(default_factory=RateLimits)
+    retention: Retention = Field(default_factory=Retention)
     schedules: tuple[TaskSpec, ...] = ()
     proactive: Proactive = Field(default_factory=Proactive)
 
@@ -89,6 +106,13 @@ class Settings(Section):
         for name, room in self.rooms.items():
             found[name] = replace(found[name], zone=found[name].zone or found[room.members[0]].zone)
         return found
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _not_settings(cls, data: Any, handler: Any) -> Any:
+        for key in _KEPT_ELSEWHERE.keys() & (data if isinstance(data, dict) else ()):
+            raise Misplaced(f"This is not a setting. {_KEPT_ELSEWHERE[key]}", key)
+        return handler(data)
 
     @field_validator("database")
     @classmethod

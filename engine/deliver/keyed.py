@@ -19,7 +19,7 @@ async def tell(tx: Tx, messages: Messages, new: Message, *, resolves: bool = Fal
         new.card, new.resolved = card.model_dump(exclude_defaults=True), True
         # That all is well again wakes nobody.
         new.urgency = min(new.urgency, "medium", key=URGENCIES.index)
-    earlier = await _latest(new.key) if new.key else None
+    earlier = await latest(new.key) if new.key else None
     if not earlier or not await _absorbs(tx, earlier, new):
         if earlier:
             await Message.sql("UPDATE message SET key = NULL WHERE key = ?", new.key)
@@ -37,7 +37,7 @@ async def tell(tx: Tx, messages: Messages, new: Message, *, resolves: bool = Fal
     return earlier
 
 
-async def _latest(key: str) -> Message | None:
+async def latest(key: str) -> Message | None:
     return next(iter(await Message.where("key = ? AND kind != 'reply' ORDER BY id DESC LIMIT 1", key)), None)
 
 

@@ -6,6 +6,7 @@ from engine.config.communication import CHAT_CHANNELS
 from engine.deliver import deliveries, lists
 from engine.deliver.cards import Card
 from engine.deliver.deliveries import UNSENT
+from engine.deliver.directory import Recipient
 from engine.deliver.messages import Messages, draft
 from engine.deliver.routing import REPORTS
 from engine.deliver.summaries import is_of_approvals, most_shown, page_key, summary_card
@@ -21,6 +22,7 @@ GROWS_FOR = {"low": timedelta(minutes=1), "medium": timedelta(minutes=1), "high"
 _UNPACED = timedelta(milliseconds=5)
 
 _BACKLOG = f"{UNSENT} AND channel = ? AND chat = ?"
+_GROUPS = f"SELECT topic, role, count(*) FROM delivery WHERE {_BACKLOG} GROUP BY topic, role"
 
 
 async def chat_state(tx: Tx, channel: str, chat: str) -> Chat:
@@ -36,9 +38,7 @@ class Storms:
         if interval < _UNPACED:
             return False
         channel, _, chat = state.id.partition(" ")
-        groups = await Delivery.sql(
-            f"SELECT topic, role, count(*) FROM delivery WHERE {_BACKLOG} GROUP BY topic, role", channel, chat
-        )
+        groups = await Delivery.sql(_GROUPS, channel, chat)
         backlog, merged = sum(number for _, _, number in groups), False
         for topic, role, number in groups:
             summary = await self._growing(tx, state, f"{role} {topic}")
@@ -51,6 +51,21 @@ class Storms:
         if merged or not state.is_new:
             await state.put()
         return merged
+
+    async def gather(self, tx: Tx, recipient: Recipient, topic: str) -> None:
+        """Make one message of a batch that was just posted. Only a large one's summary goes on growing."""
+        for channel, chat in recipient.chats.items():
+            state = await chat_state(tx, channel, chat)
+            for name, role, number in await Delivery.sql(_GROUPS, channel, chat):
+                if name and name.partition(" ")[2].startswith(f"{topic} "):
+                    # A mail may be in flight just now, and could not be added to afterwards.
+                    summary = (
+                        await self._growing(tx, state, f"{role} {name}") if channel in CHAT_CHANNELS else None
+                    )
+                    if summary or number > 1:
+                        summary_id = await self._merge(tx, state, name, role, summary)
+                        state.summaries |= {f"{role} {name}": summary_id} if number >= MANY else {}
+                        await state.put()
 
     async def _growing(self, tx: Tx, state: Chat, name: str) -> Message | None:
         """The summary that more may join. What must make a sound joins only one that has yet to be sent."""

@@ -59,9 +59,9 @@ class Snapshot:
 class PollFailed(Exception):
     """The text names the cause, and is shown to people. `wait` is in seconds, if the service asked for one."""
 
-    def __init__(self, reason: str, wait: float | None = None) -> None:
+    def __init__(self, reason: str, wait: float | None = None, status: int | None = None) -> None:
         super().__init__(reason)
-        self.wait = wait
+        self.wait, self.status = wait, status
 
 
 class Unverified(Exception):

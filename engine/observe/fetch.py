@@ -90,6 +90,7 @@ async def _read(reply: aiohttp.ClientResponse) -> Fetched:
         raise PollFailed(
             f"{reply.url.host} answered {reply.status} {reply.reason}.",
             int(wait) if wait.isdecimal() else None,
+            reply.status,
         )
     body = bytearray()
     while (reply.content_length or 0) <= LARGEST >= len(body) and (

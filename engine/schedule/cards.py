@@ -30,6 +30,11 @@ def button(task: Task, verb: str, label: str = "") -> Choice:
     return Choice(id=f"task:{task.id}:{verb}", label=label or verb.capitalize())
 
 
+def run_button(task: Task) -> Choice:
+    """It names the run, so that a second tap starts no second one."""
+    return button(task, f"run{task.run_count}", "Run now")
+
+
 def where_declared(task: Task) -> str | None:
     return _ORIGINS.get(task.origin)
 
@@ -48,11 +53,8 @@ def reminder_card(task: Task, was_due: str | None) -> Card:
     )
 
 
-def missed_card(task: Task, was_due: str) -> Card:
-    body = f"It was due {was_due}, when Leeway was not running."
-    return Card(
-        title=f"Missed: {task.name}", body=body, choices=(button(task, "run", "Run it now"),), tone="bad"
-    )
+def missed_card(task: Task, body: str) -> Card:
+    return Card(title=f"Missed: {task.name}", body=body, choices=(run_button(task),), tone="bad")
 
 
 def paused_card(task: Task, last_error: str) -> Card:
@@ -73,7 +75,12 @@ def _when(task: Task) -> str:
 def task_item(task: Task, hours: Hours, now: datetime) -> Item:
     state = f"next {hours.say(task.next_at, now)}" if task.next_at else task.state
     toggle = button(task, "pause" if task.state == "active" else "resume")
-    return Item(text=task.name, detail=f"{_when(task)}; {state}", choices=(button(task, "show"), toggle))
+    params = one_line(" · ".join(f"{field.name}: {field.value}" for field in fields_of(task.params)), 120)
+    return Item(
+        text=task.name,
+        detail=f"{_when(task)}; {state}\n{params}".strip(),
+        choices=(button(task, "show"), toggle),
+    )
 
 
 def task_card(task: Task, hours: Hours, now: datetime, *, has_model: bool, status: str = "") -> Card:
@@ -123,7 +130,7 @@ def _choices(task: Task) -> Iterator[Choice]:
     elif task.state == "active" and not schedule_of(task).once:
         # It names the slot, so that a second tap cannot skip the one after.
         yield from (button(task, "pause"), button(task, f"skip{task.next_at:%m%d%H%M%S}", "Skip next"))
-    yield button(task, "run", "Run now")
+    yield run_button(task)
     if task.outcomes:
         yield button(task, "history")
     if not where_declared(task):

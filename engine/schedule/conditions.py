@@ -1,6 +1,6 @@
 """Whether a task's conditions let a slot run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, time
 from functools import lru_cache
 from typing import Any
@@ -15,9 +15,11 @@ from engine.store.models import Task
 NEW_YORK, MARKET_OPENS, MARKET_CLOSES = ZoneInfo("America/New_York"), time(9, 30), time(16)
 
 
-def unmet(task: Task, slot: datetime, hours: Hours, syncs: Mapping[str, Any]) -> str | None:
+def unmet(
+    names: Iterable[str], task: Task, slot: datetime, hours: Hours, syncs: Mapping[str, Any]
+) -> str | None:
     """The first condition that does not hold at the slot's own time. Raises `Unevaluable`."""
-    return next((name for name in task.conditions if not _holds(name, task, slot, hours, syncs)), None)
+    return next((name for name in names if not _holds(name, task, slot, hours, syncs)), None)
 
 
 def _holds(name: str, task: Task, slot: datetime, hours: Hours, syncs: Mapping[str, Any]) -> bool:

@@ -1,7 +1,8 @@
 """Keeping stored tasks in step with the files that declare them, which are never rewritten."""
 
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -11,8 +12,8 @@ from engine.config.values import suggest
 from engine.deliver.directory import Directory
 from engine.errors import Invalid
 from engine.schedule.registry import Entry, Outcome
-from engine.schedule.tasks import OUTCOMES_KEPT, Tasks, save, schedule_of
-from engine.schedule.when import of_spec, to_spec
+from engine.schedule.tasks import OUTCOMES_KEPT, Tasks, schedule_of
+from engine.schedule.when import Schedule, of_spec, to_spec
 from engine.store import tokens
 from engine.store.models import Task
 from engine.store.transactions import Tx
@@ -47,18 +48,24 @@ class Declared:
         found = await Task.where("owner = ? AND slug = ?", owner, slug)
         task = found[0] if found else await self._tasks.draft(tx, owner)
         if task.state != "deleted" and _RANKS.index(task.origin) > _RANKS.index(origin):
+            if origin == "chat":
+                return task
             raise Invalid(f"The task {slug} is declared in the {task.origin} already.")
         was, task.declared = task.declared.split(), " ".join(_prints(spec))
         timing_changed, switched = (was[n : n + 1] != task.declared.split()[n : n + 1] for n in (0, 1))
-        schedule = of_spec(spec, tx.now, ZoneInfo(task.zone)) if timing_changed else None
+        schedule = _schedule(spec, tx.now, ZoneInfo(task.zone)) if timing_changed else None
         _fill(task, spec)
         self._tasks.check(task)
         if task.is_new or (origin == "chat" and entry.run_count > task.run_count):
             task.run_count, task.outcomes = entry.run_count, _stored(entry.outcomes)
         task.origin, task.slug = origin, slug
-        if replan := switched or task.state == "deleted" or (timing_changed and task.state == "done"):
-            task.state, task.note = "active" if spec.enabled else "paused", ""
-        await (self._tasks.plan(tx, task, schedule) if schedule or replan else save(tx, task))
+        if schedule:
+            task.state = "active" if task.state in ("draft", "done") else task.state
+            await self._tasks.plan(tx, task, schedule)
+        if (switched and (was or not spec.enabled)) or task.state == "deleted":
+            paused = not spec.enabled or (task.note == "paused" and not switched)
+            await self._tasks.set_state(tx, task, "paused" if paused else "active", origin)
+        await task.put()
         return task
 
     async def drop_others(
@@ -67,7 +74,18 @@ class Declared:
         """Their history stays, in case they come back."""
         for task_id in set(await Task.ids("origin = ? AND state != 'deleted'", origin)).difference(kept):
             if (task := await Task.load(task_id)).slug not in slugs:
-                await self._tasks.set_state(tx, task, "deleted", origin)
+                await self._tasks.set_state(tx, task, "deleted", origin, task.state)
+
+
+def _schedule(spec: TaskSpec, now: datetime, zone: ZoneInfo) -> Schedule:
+    """A date that has passed is a task that is over, and no reason to refuse the file."""
+    try:
+        return of_spec(spec, now, zone)
+    except Invalid:
+        with suppress(Invalid):
+            if not (over := of_spec(spec, now - timedelta(days=3650), zone)).next_after(now, zone):
+                return over
+        raise
 
 
 def _prints(spec: TaskSpec) -> tuple[str, str]:
@@ -113,5 +131,6 @@ def entry_of(task: Task, default_owner: str) -> Entry:
     outcomes = (
         Outcome(datetime.fromisoformat(o["at"]), o["ending"] == "succeeded", o["summary"])
         for o in task.outcomes
+        if o["ending"] != "skipped"
     )
     return Entry(TaskSpec.model_validate(spec), 0, task.run_count, tuple(outcomes))

@@ -3,14 +3,16 @@
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from engine.act.asks import Actor, OwnAsk
-from engine.act.cards import ran_unasked, request_card, status_of
+from engine.act.cards import can_cancel, ran_unasked, request_card, status_of
 from engine.act.requests import TASK, Requests, is_finished
 from engine.config.conditions import Unevaluable
 from engine.config.values import Urgency
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
+from engine.deliver.hours import Hours
 from engine.deliver.messages import Messages, draft
 from engine.errors import Conflict, Invalid
 from engine.schedule import cards
@@ -22,10 +24,20 @@ from engine.store.transactions import Tx
 GRACE = timedelta(minutes=30)
 ON_TIME = timedelta(minutes=1)
 FAILURES_TO_PAUSE = 3
+# After an outage, this many slots are searched for one whose conditions held.
+LOOKED_BACK = 100
 
 
 def requester_of(task: Task) -> str:
-    return f"task:{task.name}"
+    """Not its name, or renaming it would shake off a guardrail."""
+    return f"task:{task.slug}"
+
+
+def _may_catch_up(task: Task, now: datetime, hours: Hours) -> bool:
+    """A condition about the hour has to hold when it runs, and not only when it was due."""
+    return not unmet(
+        {"market_hours_only", "user_available"}.intersection(task.conditions), task, now, hours, {}
+    )
 
 
 class Firing:
@@ -49,44 +61,68 @@ class Firing:
         await self._collect(tx, task)
         if task.running:
             raise Conflict("Its last run has not finished.")
+        if schedule_of(task).once:
+            task.state, task.next_at, task.last_slot = "done", None, tx.now
         await self._start(tx, task, tx.now)
         await task.put()
+
+    async def stop(self, tx: Tx, task: Task) -> None:
+        """Withdraw its run, if that has yet to begin."""
+        request = await Request.find(task.running)
+        if request and (request.status == "pending" or can_cancel(request)):
+            await self._requests.withdraw(tx, request.id)
 
     async def _take_slot(self, tx: Tx, task: Task, slot: datetime) -> None:
         once, hours = schedule_of(task).once, (await self._directory.recipient(tx, task.owner)).hours
         recent = slot if tx.now - slot < GRACE else slot_after(task, tx.now - GRACE)
+        later = (
+            schedule_of(task).upcoming(slot, ZoneInfo(task.zone), LOOKED_BACK)
+            if task.conditions and recent != slot
+            else []
+        )
         task.next_at, task.last_slot = slot_after(task, tx.now), tx.now
         task.state = "active" if task.next_at else "done"
         if task.owner not in self._directory.names or not (once or hours.preferences.proactive):
-            return
-        if recent != slot:
-            if task.catch_up or (once and task.does == "remind"):
-                recent = slot
-            elif not await self._unmet(tx, task, slot):
-                note_outcome(tx, task, "missed", f"Leeway was not running at {slot:%F %R} UTC.")
-                await self._tell(tx, task, cards.missed_card(task, hours.say(slot, tx.now)))
-        if (
-            recent
-            and recent <= tx.now
-            and not await self._unmet(tx, task, recent)
-            and await self._is_free(tx, task)
-        ):
-            await self._start(tx, task, recent)
+            return None
+        missed = await self._first_wanted(tx, task, [at for at in (slot, *later) if at <= tx.now - GRACE])
+        only_tells = task.does == "remind" or (task.does == "instruction" and not self.instruct)
+        if missed and ((once and only_tells) or (task.catch_up and _may_catch_up(task, tx.now, hours))):
+            return await self._start_if_free(tx, task, missed)
+        if missed:
+            note_outcome(tx, task, "missed", f"It was due at {missed:%F %R} UTC.")
+            await self._tell(
+                tx,
+                task,
+                cards.missed_card(task, f"It was due {hours.say(missed, tx.now)}, and it is too late now."),
+            )
+        if recent and recent <= tx.now and await self._first_wanted(tx, task, [recent]):
+            await self._start_if_free(tx, task, recent)
+        elif once and not missed:
+            await self._tell(
+                tx, task, cards.missed_card(task, f"Its condition was not met: {'; '.join(task.conditions)}")
+            )
+        return None
 
-    async def _unmet(self, tx: Tx, task: Task, slot: datetime) -> bool:
-        if not task.conditions:
-            return False
-        hours = (await self._directory.recipient(tx, task.owner)).hours
+    async def _first_wanted(self, tx: Tx, task: Task, slots: list[datetime]) -> datetime | None:
+        """The first slot at which its conditions held."""
+        if not task.conditions or not slots:
+            return next(iter(slots), None)
+        hours, syncs = (
+            (await self._directory.recipient(tx, task.owner)).hours,
+            await self.read_syncs() if self.read_syncs else {},
+        )
         try:
-            condition = unmet(task, slot, hours, await self.read_syncs() if self.read_syncs else {})
+            wanted = next(
+                (slot for slot in slots if not unmet(task.conditions, task, slot, hours, syncs)), None
+            )
         except Unevaluable as cause:
             await self.finish(tx, task, f"Its condition could not be checked, as {cause}.", ok=False)
-            return True
-        if condition:
-            tx.journal("task.not_due", task.id, condition=condition)
-        return condition is not None
+            return None
+        if not wanted:
+            tx.journal("task.not_due", task.id)
+        return wanted
 
-    async def _is_free(self, tx: Tx, task: Task) -> bool:
+    async def _start_if_free(self, tx: Tx, task: Task, slot: datetime) -> None:
         """Runs never overlap. Yesterday's unanswered question gives way to today's."""
         request = await Request.find(task.running)
         if request and request.status == "pending" and is_timely(task, tx.now):
@@ -94,7 +130,8 @@ class Firing:
             await self._collect(tx, task)
         if task.running:
             note_outcome(tx, task, "skipped", "The run before it had not finished.")
-        return not task.running
+        else:
+            await self._start(tx, task, slot)
 
     async def _start(self, tx: Tx, task: Task, slot: datetime) -> None:
         task.run_count += 1

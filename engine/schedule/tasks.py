@@ -1,5 +1,6 @@
 """Keeping tasks: making them, changing them, and knowing when each is next due."""
 
+import re
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Literal
@@ -73,7 +74,7 @@ class Tasks:
         """A declared action or a built-in, as people spell it."""
         if words in self._actions.runnable:
             return words
-        plain = keyword(words).removeprefix("generate_").removeprefix("the_").removeprefix("my_")
+        plain = re.sub(r"^(generate_|me_|the_|my_|a_)+", "", keyword(words.rstrip(".!")))
         return next(
             (name for name in (*self._actions.runnable, *self.built_in) if name.lower() == plain), None
         )
@@ -84,6 +85,8 @@ class Tasks:
         if not (name := self.action_named(task.what)):
             hint = suggest(task.what, [*self._actions.runnable, *self.built_in])
             raise Invalid(f"No action {task.what} is declared. {hint}")
+        if name in self.built_in and (task.tier > 1 or task.params):
+            raise Invalid(f"{name} is built in and only tells, so it takes no params and never asks.")
         task.what = name
         self._actions.check(name, task.params)
 
@@ -101,7 +104,7 @@ class Tasks:
         self, tx: Tx, task: Task, state: Literal["active", "paused", "deleted"], by: str, note: str = ""
     ) -> None:
         """A one-off that is resumed or restored after its time is still owed."""
-        task.state, task.note, task.failures = state, note, 0
+        task.state, task.note, task.failures, task.readings = state, note, 0, []
         tx.journal(f"task.{state}", task.id, by)
         if state == "active" and schedule_of(task).once and not task.last_slot:
             task.next_at = slot_after(task, task.created_at)

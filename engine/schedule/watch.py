@@ -12,7 +12,7 @@ from engine.errors import Invalid
 from engine.schedule.declared import Declared, Origin
 from engine.schedule.registry import Entry, Fault, read
 from engine.store.database import Store
-from engine.store.models import Fact
+from engine.store.models import Fact, Task
 from engine.store.transactions import Tx
 
 WATCH = "registry"
@@ -54,6 +54,9 @@ class Watch:
         if self._path:
             self._seen = _version(self._path)
             tx.schedule(WATCH)
+        else:
+            # With no file to edit them in, they are managed from chat like any other.
+            await Task.filter(origin="registry").update(origin="chat")
 
     async def look(self, _: str) -> datetime | None:
         """The due-work handler. A file is read once it has stayed the same for two looks."""

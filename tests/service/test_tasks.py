@@ -253,3 +253,58 @@ async def test_a_registry_is_followed_and_a_broken_one_deletes_nothing(start, tg
     assert await saved(text := registry(("a", "time: 1pm"))) == {"a": "13:00"}
     await leeway.at("13:00")
     assert (await Task.get(name="a")).run_count == 8 and file.read_text() == text
+
+
+async def test_renaming_a_task_shakes_off_no_guardrail(start, tg, billing):
+    leeway = await start(ZONE)
+    await leeway.command("/task add daily at 1pm refund amount=5")
+    await leeway.at("13:00")
+    await tg.answer(tg.tap(ADA, tg.messages(ADA)[0], "Don't do this anymore"))
+    assert "amount: 8" in (await leeway.command("/task edit refund name=Other amount=8 --priority 3"))["text"]
+    await leeway.advance(days=1)
+    assert len(billing.calls) == 1
+
+
+async def test_a_slip_in_an_option_is_refused_and_never_becomes_a_param(start):
+    leeway = await start(ZONE)
+    for words, cause in {
+        "--teir 2": "Did you mean tier",
+        "tier=2": "--tier 2",
+        "--tier 2 --tier 0": "twice",
+    }.items():
+        assert cause in (await leeway.command(f"/task add daily at 1pm refund amount=9 {words}"))["detail"]
+    words = "--catch-up --permission-tier 3 --if weekdays_only --if user_available"
+    said = (await leeway.command(f"/task add daily at 1pm refund amount=9 {words}"))["text"]
+    assert all(part in said for part in ("Tier 3", "Catches up", "weekdays_only, user_available"))
+    assert "git push --force" in (await leeway.command("/remind in 1 hour never git push --force"))["text"]
+
+
+async def test_deleting_withdraws_its_run_and_run_now_runs_once(start, billing):
+    leeway = await start(ZONE)
+    await leeway.command("/task add in 1 minute refund amount=1 --tier 2 --name asks")
+    card = await leeway.command("/task add in 1 hour refund amount=2")
+    await leeway.advance(minutes=1)
+    await leeway.command("/task delete asks")
+    for _ in range(2):
+        await press(leeway, card, "Run now")
+        await leeway.advance(hours=1)
+    assert len(billing.calls) == 1 and (await leeway.command("/pending"))["text"].startswith("Nothing")
+
+
+async def test_nothing_that_was_due_goes_unmentioned(start, tg, billing):
+    leeway = await start(QUIET + "\nschedules: [{name: old, when: 2026-01-05 9am, remind: over}]")
+    await leeway.at("2027-03-14T12:00Z")
+    await leeway.command("/task add daily at 1pm refund amount=1 --if weekdays_only --name weekday")
+    await leeway.command(
+        "/task add daily at 3pm refund amount=2 --if market_hours_only --catch-up --name market"
+    )
+    await leeway.command("/remind in 1 hour odd --if syncs.a.b > 3")
+    await leeway.command("/task add in 1 hour phone the bank")
+    await leeway.restart(hours=38)
+    await leeway.settle()
+    assert not billing.calls and not texts(tg, "phone")
+    await leeway.at("09:00")
+    assert all(
+        word in "".join(texts(tg))
+        for word in ("Missed: weekday", "Missed: market", "Missed: odd", "Reminder: phone")
+    )

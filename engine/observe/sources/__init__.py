@@ -8,7 +8,7 @@ from engine.observe.events import Unverified
 from engine.observe.sources import alerts, generic, github, proof, slack, stripe
 from engine.observe.sources.hook import Hook, Received
 
-__all__ = ["Received", "receive"]
+__all__ = ["Received", "receive", "unverified"]
 
 _TYPES: dict[str, tuple[Callable[[Hook], None], Callable[[Hook], Received]]] = {
     "github": (proof.github, github.read),
@@ -31,3 +31,8 @@ def receive(
     hook = Hook(source, headers, query, body, now)
     verify(hook)
     return read(hook)
+
+
+def unverified(source: Source, headers: Mapping[str, str], body: bytes, now: datetime) -> Received:
+    """For a dry run of a saved payload."""
+    return _TYPES[source.type][1](Hook(source, headers, {}, body, now))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
+from engine.config.ready import COMMENT_MARK
 from engine.config.values import Urgency
 from engine.errors import Invalid
 from engine.observe.events import Observed
@@ -11,7 +12,6 @@ from engine.observe.sources.hook import Hook, Received
 from engine.text import count
 
 # Leeway ends its own comments with this, which GitHub does not show.
-OWN_COMMENT = "<!-- leeway -->"
 
 _NOUNS = {"pull_request": "pull request", "issue": "issue", "discussion": "discussion"}
 _REVIEWS = {"approved": "approved", "changes_requested": "requested changes to"}
@@ -61,7 +61,7 @@ def read(hook: Hook) -> Received:
 
 def events(kind: str, payload: p.Payload, marks: tuple[str, ...]) -> list[Observed]:
     """One event, or none if it is Leeway's own doing."""
-    if OWN_COMMENT in (p.text(payload, "comment", "body") or p.text(payload, "review", "body")):
+    if COMMENT_MARK in (p.text(payload, "comment", "body") or p.text(payload, "review", "body")):
         return []
     action = p.text(payload, "action")
     repo = p.text(payload, "repository", "full_name") or p.text(payload, "organization", "login") or "GitHub"

@@ -9,7 +9,7 @@ from engine.observe.sources import payloads as p
 from engine.observe.sources.hook import Hook, Received
 
 # Stripe's own units, which are not ISO's: it counts ISK and UGX in hundredths.
-_DECIMALS = {
+DECIMALS = {
     **dict.fromkeys(("BIF", "CLP", "DJF", "GNF", "JPY", "KMF", "KRW", "MGA"), 0),
     **dict.fromkeys(("PYG", "RWF", "VND", "VUV", "XAF", "XOF", "XPF"), 0),
     **dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3),
@@ -65,7 +65,7 @@ def event(payload: p.Payload) -> Observed:
 def money(amount: object, currency: str) -> str:
     if type(amount) is not int or not currency:
         return ""
-    places = _DECIMALS.get(currency.upper(), 2)
+    places = DECIMALS.get(currency.upper(), 2)
     whole, fraction = divmod(abs(amount), 10**places)
     decimals = f".{fraction:0{places}}" if places else ""
     return f"{'-' if amount < 0 else ''}{whole:,}{decimals} {currency.upper()}"

@@ -9,6 +9,7 @@ from yarl import URL
 from engine.config.syncs.presets import Stripe
 from engine.observe.events import PollFailed, Snapshot
 from engine.observe.fetch import Fetched, Poll
+from engine.observe.sources.stripe import DECIMALS
 from engine.observe.syncs.paging import expecting, pages
 from engine.observe.syncs.picking import decode
 from engine.observe.syncs.values import rate
@@ -19,11 +20,6 @@ VERSION = "2025-03-31.basil"
 CHURN_SECONDS = 30 * 86400
 _PAYING = ("active", "past_due")
 _PER_MONTH = {"day": 365 / 12, "week": 52 / 12, "month": 1, "year": 1 / 12}
-_WHOLE_CURRENCIES = "bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf"
-_MINOR_UNITS = {
-    **dict.fromkeys(_WHOLE_CURRENCIES.split(), 1),
-    **dict.fromkeys(("bhd", "jod", "kwd", "omr", "tnd"), 1000),
-}
 
 
 async def read(sync: Stripe, poll: Poll) -> Snapshot:
@@ -83,7 +79,9 @@ def _paid_at(subscription: Any, moment: float) -> bool:
 
 
 def _revenue(totals: dict[str, float], chosen: str | None) -> tuple[dict[str, float], list[str]]:
-    major = {code: round(total / _MINOR_UNITS.get(code, 100), 2) for code, total in sorted(totals.items())}
+    major = {
+        code: round(total / 10 ** DECIMALS.get(code.upper(), 2), 2) for code, total in sorted(totals.items())
+    }
     each = {f"mrr_{code}": total for code, total in major.items()} if len(major) > 1 else {}
     if chosen and major and chosen not in major:
         return each, [f"No subscription is in {chosen}. They are in {listing(major)}."]
@@ -147,7 +145,7 @@ async def _discounted(
         try:
             coupon = await account.expanded("coupons", coupon["id"], "applies_to", "currency_options")
         except PollFailed as error:
-            if "answered 404" not in str(error):  # A deleted coupon goes on applying.
+            if error.status != 404:  # A deleted coupon goes on applying.
                 raise
         products = (coupon.get("applies_to") or {}).get("products") or amounts
         share = (coupon.get("percent_off") or 0) / 100

@@ -1,0 +1,1 @@
+"""What is remembered about each person, and finding it again."""

@@ -1,0 +1,181 @@
+"""Closing a source's batch: each trigger tells, keeps, asks or hands on what it matched."""
+
+import re
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from pydantic_core import to_json
+
+from engine.act.asks import Actor
+from engine.act.cards import can_cancel
+from engine.act.requests import Requests
+from engine.config.conditions import Unevaluable
+from engine.config.settings import Settings
+from engine.config.triggers import Notice, OnSilence, Trigger, event_condition
+from engine.deliver import keyed
+from engine.deliver.cards import Card
+from engine.deliver.directory import Directory
+from engine.deliver.messages import Messages, card_of, draft
+from engine.deliver.routing import APPROVALS, NEWS
+from engine.deliver.storms import MANY, Storms
+from engine.errors import Invalid
+from engine.observe import effects
+from engine.observe.effects import Latest
+from engine.observe.events import Observed
+from engine.observe.intake import Intake
+from engine.observe.matching import urgency_of, variables
+from engine.observe.silence import SILENCE, heard
+from engine.observe.trouble import sender_of, state_of
+from engine.store.models import Event, Match, Request
+from engine.store.rows import marks
+from engine.store.transactions import Tx
+
+_OUR_REQUEST = re.compile(rb"req_[0-9a-f]{22}")
+
+
+class Batches:
+    def __init__(
+        self,
+        settings: Settings,
+        intake: Intake,
+        requests: Requests,
+        directory: Directory,
+        messages: Messages,
+        storms: Storms,
+    ) -> None:
+        self._triggers = {trigger.name: trigger for trigger in settings.triggers.all}
+        self._intake, self._requests = intake, requests
+        self._directory, self._messages, self._storms = directory, messages, storms
+        # Hands events to the model. Without one, such a trigger tells instead.
+        self.evaluate: Callable[[Tx, Trigger, Sequence[Observed]], Awaitable[None]] | None = None
+
+    async def close(self, tx: Tx, source: str) -> datetime | None:
+        """The due-work handler. A window runs from its first event, so a busy stream cannot put it off."""
+        window, most, _ = self._intake.batching(source)
+        matches = await Match.where("source = ? ORDER BY id LIMIT ?", source, most)
+        self._intake.left(source, len(matches))
+        if not matches:
+            return None
+        if (
+            len(matches) < most
+            and tx.now < matches[0].at + window
+            and not any(match.urgent for match in matches)
+        ):
+            return matches[0].at + window
+        ids = {match.event_id for match in matches}
+        events = {
+            row.id: Observed(**row.observed) for row in await Event.where(f"id IN ({marks(ids)})", *ids)
+        }
+        by_trigger: dict[str, list[tuple[Observed, bool]]] = defaultdict(list)
+        for match in matches:
+            by_trigger[match.trigger_name].append((events[match.event_id], match.ends))
+        told: set[tuple[str, str]] = set()
+        for name in filter(self._triggers.get, by_trigger):
+            told |= await self._fire(tx, self._triggers[name], by_trigger[name])
+        for name, topic in told:
+            await self._storms.gather(tx, await self._directory.recipient(tx, name), topic)
+        await Match.sql("DELETE FROM trigger_match WHERE source = ? AND id <= ?", source, matches[-1].id)
+        return tx.now
+
+    async def _fire(
+        self, tx: Tx, trigger: Trigger, matched: list[tuple[Observed, bool]]
+    ) -> set[tuple[str, str]]:
+        """Says who was sent something, and on what topic."""
+        state = await state_of(trigger)
+        if isinstance(trigger, OnSilence) and any(event.name != SILENCE for event, _ in matched):
+            if alarm := await heard(tx, trigger, state):
+                await self._end(tx, trigger, alarm)
+            return set()
+        told: set[tuple[str, str]] = set()
+        for ends, run in groupby(matched, lambda pair: pair[1]):
+            events = [event for event, _ in run]
+            if ends:
+                for event in events:
+                    await self._end(tx, trigger, event)
+            elif (
+                events := []
+                if state.paused
+                else [event for event in events if _passes(state.narrowed, trigger, event)]
+            ):
+                told |= await self._act(tx, trigger, events)
+                state.fired, state.fired_at = state.fired + len(events), tx.now
+        await state.put()
+        return told
+
+    async def _act(self, tx: Tx, trigger: Trigger, events: list[Observed]) -> set[tuple[str, str]]:
+        debounce = self._intake.batching(trigger.source)[2].debounce
+        groups, told = effects.debounced(trigger.source, events, debounce), set()
+        if trigger.evaluate and self.evaluate:
+            await self.evaluate(tx, trigger, [latest.event for latest in groups])
+        if notice := trigger.notice or (Notice() if trigger.evaluate and not self.evaluate else None):
+            as_one = debounce and len(groups) > 1 and not any(event.firing for event in events)
+            cards = (
+                [effects.tally_card(trigger, notice, events, groups)]
+                if as_one
+                else [effects.notice_card(trigger, notice, g) for g in groups]
+            )
+            for card, about in zip(cards, [events] if as_one else [[g.event] for g in groups], strict=True):
+                told.add(await self._tell(tx, trigger, notice, card, about))
+        for latest in groups:
+            if trigger.insight:
+                card = effects.notice_card(trigger, trigger.insight, latest).model_copy(update={"key": ""})
+                to = trigger.insight.to or trigger.to or self._directory.owner
+                await self._messages.post(tx, draft(tx, to, card, kind="insight", sender=sender_of(trigger)))
+            if trigger.request and not await _is_own_doing(trigger, latest.event):
+                told |= await self._ask(tx, trigger, latest, many=len(groups) >= MANY)
+        return told
+
+    async def _tell(
+        self, tx: Tx, trigger: Trigger, notice: Notice, card: Card, events: list[Observed]
+    ) -> tuple[str, str]:
+        to, topic = notice.to or trigger.to or self._directory.owner, f"{NEWS} {trigger.source}"
+        urgency = effects.notice_urgency(trigger, notice, events)
+        await keyed.tell(
+            tx, self._messages, draft(tx, to, card, urgency=urgency, sender=sender_of(trigger), topic=topic)
+        )
+        return to, topic
+
+    async def _ask(self, tx: Tx, trigger: Trigger, latest: Latest, *, many: bool) -> set[tuple[str, str]]:
+        assert trigger.request
+        try:
+            ask = effects.ask_of(trigger, trigger.request, latest, self._directory.owner)
+            if ask.alarm and await Request.ids("alarm = ? AND status = 'pending'", ask.alarm):
+                return set()
+            request = await self._requests.ask(tx, ask, sender_of(trigger), Actor())
+        except Invalid as error:
+            card = effects.notice_card(trigger, Notice(), latest)
+            card = card.model_copy(
+                update={"status": f"{trigger.request.action} could not be asked for. {error}", "tone": "bad"}
+            )
+            return {await self._tell(tx, trigger, Notice(to=trigger.request.to), card, [latest.event])}
+        return {(name, f"{APPROVALS} {request.requester}") for name in request.told if many}
+
+    async def _end(self, tx: Tx, trigger: Trigger, event: Observed) -> None:
+        key = effects.alarm_key(trigger, event)
+        if (earlier := await keyed.latest(key)) and not earlier.resolved:
+            over = draft(tx, earlier.recipient, card_of(earlier), sender=earlier.sender, topic=earlier.topic)
+            await keyed.tell(tx, self._messages, over, resolves=True)
+        for request in await Request.where("alarm = ?", key):
+            if request.status == "pending" or can_cancel(request):
+                request.comment = "What it was about has been resolved."
+                await self._requests.settle(tx, request, "withdrawn", request.requester)
+
+
+def _passes(narrowed: str | None, trigger: Trigger, event: Observed) -> bool:
+    """A filter agreed from chat lets through whatever it cannot judge, and anything critical."""
+    if not narrowed or urgency_of(trigger, event) == "critical":
+        return True
+    try:
+        return event_condition(narrowed).holds(variables(trigger.source, event))
+    except Unevaluable:
+        return True
+
+
+async def _is_own_doing(trigger: Trigger, event: Observed) -> bool:
+    """An event that carries the id of a trigger's request was caused by it, and must not cause another."""
+    ids = {found.decode() for found in _OUR_REQUEST.findall(to_json(event.payload))[:50]}
+    return bool(
+        ids and await Request.ids(f"id IN ({marks(ids)}) AND requester = ?", *ids, sender_of(trigger))
+    )

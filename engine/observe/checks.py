@@ -1,0 +1,47 @@
+"""That triggers, syncs and batching name only things that exist."""
+
+from engine.config.settings import Settings
+from engine.config.triggers import Trigger
+from engine.config.values import suggest
+
+
+def check(settings: Settings) -> None:
+    syncs, people = [sync.name for sync in settings.data_syncs], settings.preferences
+    for index, sync in enumerate(settings.data_syncs):
+        if sync.name in (*settings.sources, *syncs[:index]):
+            raise settings.fault("Each sync and source needs a name of its own.", "data_syncs", index, "name")
+        if sync.user and sync.user not in people:
+            raise settings.fault(
+                f"There is no user or room {sync.user}. {suggest(sync.user, people)}",
+                "data_syncs",
+                index,
+                "user",
+            )
+    known = [*settings.sources, *syncs]
+    for name in settings.batching.sources.keys() - known:
+        raise settings.fault(_undeclared(name, known), "batching", "sources", name)
+    seen: set[str] = set()
+    for kind, triggers in settings.triggers:
+        for index, trigger in enumerate(triggers):
+            if problem := _problem(settings, trigger, syncs if kind == "thresholds" else known, seen):
+                raise settings.fault(problem, "triggers", kind, index)
+            seen.add(trigger.name)
+
+
+def _problem(settings: Settings, trigger: Trigger, sources: list[str], seen: set[str]) -> str | None:
+    if trigger.name in seen:
+        return "Each trigger needs a name of its own."
+    if trigger.source not in sources:
+        return _undeclared(trigger.source, sources)
+    for name in set(trigger.recipients) - settings.preferences.keys():
+        return f"There is no user or room {name}. {suggest(name, settings.preferences)}"
+    runnable = [name for name, action in settings.actions.items() if action.executor]
+    if trigger.request and trigger.request.action not in runnable:
+        return f"Declare how to run {trigger.request.action} under actions. {suggest(trigger.request.action, runnable)}"
+    return None
+
+
+def _undeclared(name: str, known: list[str]) -> str:
+    example = f'sources: {{{name}: {{type: github, secret: "${{SECRET}}"}}}}'
+    hint = f" {suggest(name, known)}" if known else ""
+    return f"Declare {name} under data_syncs or sources, like {example}.{hint}"

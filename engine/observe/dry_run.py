@@ -1,0 +1,48 @@
+"""What a saved payload would set off. Nothing is stored, sent or run."""
+
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+
+from engine.config.settings import Settings
+from engine.deliver.plain import as_text
+from engine.errors import Invalid
+from engine.observe import effects
+from engine.observe.events import Observed
+from engine.observe.matching import Hit, Matcher
+from engine.observe.trouble import sender_of
+from engine.permit.findings import Proposal
+from engine.permit.verdicts import decide
+from engine.text import show
+
+
+def dry_run(settings: Settings, source: str, events: Sequence[Observed]) -> Iterator[str]:
+    matcher = Matcher(settings.triggers)
+    for event in events:
+        yield f"{event.name}: {event.title}"
+        hits = matcher.hits(source, event)
+        yield from (indent(line, "  ") for hit in hits for line in _effects(settings, hit, event))
+        yield from () if hits else ("  No trigger matches.",)
+    yield from () if events else ("It holds no event.",)
+
+
+def _effects(settings: Settings, hit: Hit, event: Observed) -> Iterator[str]:
+    trigger, latest = hit.trigger, effects.Latest(event)
+    if hit.problem or hit.ends or trigger in settings.triggers.silence:
+        yield f"{trigger.name}: {hit.problem or 'it would end its alarm, if one is raised.'}"
+        return
+    for verb, notice in (("tell", trigger.notice), ("store an insight for", trigger.insight)):
+        if notice:
+            urgency = effects.notice_urgency(trigger, notice, [event])
+            yield f"{trigger.name} would {verb} {notice.to or trigger.to or settings.owner} ({urgency}):"
+            yield indent(as_text(effects.notice_card(trigger, notice, latest)), "  ")
+    if trigger.evaluate:
+        yield f"{trigger.name} would hand it to the model."
+    try:
+        if ask := trigger.request and effects.ask_of(trigger, trigger.request, latest, settings.owner):
+            verdict = decide(
+                settings, Proposal(ask.action, ask.params, sender_of(trigger), ask.user or settings.owner)
+            )
+            yield f"{trigger.name} would request {ask.action} {show(ask.params)}"
+            yield f"  By the config alone: {verdict.level}. {verdict.reason}"
+    except Invalid as error:
+        yield f"{trigger.name} could not make its request. {error}"

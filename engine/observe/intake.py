@@ -1,0 +1,94 @@
+"""Storing events, once each, and opening the batch that will act on them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from pydantic_core import to_json
+
+from engine.config.settings import Settings
+from engine.config.triggers import OnSilence, OnThreshold, SourceBatching
+from engine.observe.events import Observed
+from engine.observe.matching import Hit, Matcher, urgency_of
+from engine.observe.trouble import Trouble
+from engine.store.fields import new_id
+from engine.store.models import Event, Match, Sample
+from engine.store.receipts import is_first
+from engine.store.transactions import Tx
+
+BATCH, PRUNE = "batch", "prune"
+PRUNED_AT_A_TIME = 2000
+_KEEP = "INSERT INTO event (id, at, source, observed) VALUES (?, ?, ?, ?)"
+_MATCH = (
+    "INSERT INTO trigger_match (at, source, trigger_name, event_id, urgent, ends) VALUES (?, ?, ?, ?, ?, ?)"
+)
+_PLAIN = SourceBatching()
+
+
+@dataclass(frozen=True)
+class Arrival:
+    event: Observed
+    hits: Sequence[Hit]
+
+
+class Intake:
+    def __init__(self, settings: Settings, trouble: Trouble) -> None:
+        self._batching, self._kept_for, self._trouble = settings.batching, settings.retention.events, trouble
+        self._matcher = Matcher(settings.triggers)
+        # Only a hint of when a batch may be full. Its handler counts for itself.
+        self._waiting = Counter[str]()
+
+    def batching(self, source: str) -> tuple[timedelta, int, SourceBatching]:
+        own = self._batching.sources.get(source, _PLAIN)
+        window = self._batching.default_window if own.window is None else own.window
+        return window, own.max_batch_size or self._batching.max_batch_size, own
+
+    def match(self, source: str, events: Sequence[Observed]) -> list[Arrival]:
+        """Apart from `take`, so that it does not hold up the one writer."""
+        return [Arrival(event, self._matcher.hits(source, event)) for event in events]
+
+    async def take(self, tx: Tx, source: str, arrivals: Sequence[Arrival]) -> int:
+        """Says how many were new."""
+        new = 0
+        for arrival in arrivals:
+            if all([await is_first(tx, f"event {source} {mark}") for mark in arrival.event.marks]):
+                await self._keep(tx, source, arrival)
+                new += 1
+        return new
+
+    async def _keep(self, tx: Tx, source: str, arrival: Arrival) -> None:
+        event_id, (window, most, _) = new_id("evt"), self.batching(source)
+        await Event.sql(_KEEP, event_id, tx.now, source, to_json(arrival.event).decode())
+        for hit in arrival.hits:
+            if hit.problem:
+                await self._trouble.note(tx, hit.trigger, hit.problem)
+                continue
+            # A request may be waiting on an alarm that has ended, and a clock on one that has not begun.
+            urgent = (
+                hit.ends
+                or isinstance(hit.trigger, OnThreshold | OnSilence)
+                or urgency_of(hit.trigger, arrival.event) in ("high", "critical")
+            )
+            await Match.sql(_MATCH, tx.now, source, hit.trigger.name, event_id, urgent, hit.ends)
+            self._waiting[source] += 1
+            tx.schedule(BATCH, source, tx.now if urgent or self._waiting[source] >= most else tx.now + window)
+
+    def left(self, source: str, number: int) -> None:
+        self._waiting[source] = number
+
+    async def prune(self, tx: Tx, _: str) -> datetime:
+        """The due-work handler. A sync's latest sample stays, however old."""
+        old = "at < ? AND id NOT IN (SELECT event_id FROM trigger_match) LIMIT ?"
+        gone = await Event.sql(
+            f"DELETE FROM event WHERE id IN (SELECT id FROM event WHERE {old}) RETURNING id",
+            tx.now - self._kept_for,
+            PRUNED_AT_A_TIME,
+        )
+        if len(gone) == PRUNED_AT_A_TIME:
+            return tx.now
+        await Sample.sql(
+            "DELETE FROM sample WHERE at < ? AND id NOT IN (SELECT max(id) FROM sample GROUP BY sync)",
+            tx.now - self._kept_for,
+        )
+        return tx.now + timedelta(hours=1)

@@ -1,0 +1,96 @@
+"""Which triggers an event sets off. Pure."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+from engine.config.conditions import Unevaluable
+from engine.config.triggers import OnEvent, OnSilence, Trigger, Triggers
+from engine.config.values import Urgency
+from engine.observe.events import Observed
+
+# These say nothing new beside the events that come with them, so a trigger has to name them.
+_ONLY_BY_NAME = ("ping", "totals.changed", "email.read")
+
+
+@dataclass(frozen=True)
+class Hit:
+    trigger: Trigger
+    # It only ends an alarm that the trigger may have raised.
+    ends: bool = False
+    # Why its condition could not be checked.
+    problem: str = ""
+
+
+def variables(source: str, event: Observed, count: int = 1) -> dict[str, Any]:
+    meta = {
+        "source": source,
+        "name": event.name,
+        "title": event.title,
+        "body": event.body,
+        "link": event.link,
+    }
+    return {
+        "event": event.payload,
+        "meta": meta | {"urgency": event.urgency, "key": event.key},
+        "batch": {"count": count},
+    }
+
+
+def urgency_of(trigger: Trigger, event: Observed) -> Urgency:
+    part = trigger.request or trigger.notify
+    return (part.urgency if part else None) or trigger.urgency or event.urgency
+
+
+class Matcher:
+    def __init__(self, triggers: Triggers) -> None:
+        self._by_source: dict[str, list[OnEvent]] = defaultdict(list)
+        for trigger in (*triggers.webhooks, *triggers.silence):
+            self._by_source[trigger.source].append(trigger)
+        self._named = lru_cache(4096)(self._find_named)
+
+    def _find_named(self, source: str, name: str) -> list[OnEvent]:
+        return [trigger for trigger in self._by_source[source] if _names(trigger, name)]
+
+    def hits(self, source: str, event: Observed) -> list[Hit]:
+        named = self._named(source, event.name)
+        # A trigger for all events takes a resolution as the end of its alarm, and not as news.
+        found = list(
+            _passing(
+                [t for t in named if not (event.resolved and _takes_alarms(t))], variables(source, event)
+            )
+        )
+        if event.resolved:
+            found += [
+                Hit(trigger, ends=True) for trigger in self._by_source[source] if _takes_alarms(trigger)
+            ]
+        return found
+
+
+def _names(trigger: OnEvent, name: str) -> bool:
+    if not trigger.event:
+        return name not in _ONLY_BY_NAME
+    return any(
+        fnmatchcase(name.lower(), end)
+        for wanted in trigger.event
+        for end in (wanted.lower(), f"{wanted.lower()}.*")
+    )
+
+
+def _takes_alarms(trigger: OnEvent) -> bool:
+    return _names(trigger, "alert.firing") and not isinstance(trigger, OnSilence)
+
+
+def _passing(triggers: list[OnEvent], values: dict[str, Any]) -> Iterator[Hit]:
+    for trigger in triggers:
+        try:
+            if not trigger.when or trigger.when.holds(values):
+                yield Hit(trigger)
+        except Unevaluable as cause:
+            yield Hit(
+                trigger,
+                problem=f"Its condition could not be checked, as {cause}.".replace("the param", "the field"),
+            )

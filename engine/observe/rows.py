@@ -1,0 +1,72 @@
+"""Keeping a sync's rows, and turning what has changed among them into events."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from pydantic_core import to_json
+
+from engine.observe.events import Observed, Row, Snapshot
+from engine.store.models import SyncRow
+from engine.store.rows import marks
+
+_PUT = """
+    INSERT INTO sync_row (id, sync, fingerprint, content) VALUES (?, ?, ?, ?)
+    ON CONFLICT (id) DO UPDATE SET fingerprint = excluded.fingerprint, content = excluded.content
+"""
+AT_A_TIME = 500
+
+
+@dataclass(frozen=True)
+class Change:
+    id: str
+    key: str = ""
+    # None if it is gone.
+    row: Row | None = None
+    fingerprint: str = ""
+
+
+def _hash(data: bytes) -> str:
+    return blake2b(data, digest_size=12).hexdigest()
+
+
+async def fingerprints(sync: str) -> dict[str, str]:
+    return {
+        row[0]: row[1]
+        for row in await SyncRow.sql("SELECT id, fingerprint FROM sync_row WHERE sync = ?", sync)
+    }
+
+
+def differences(
+    sync: str, snapshot: Snapshot, known: Mapping[str, str], *, removals: bool
+) -> Iterator[list[Change]]:
+    """In portions, so that a large sync does not hold up the one writer."""
+    ids = {f"{sync} {_hash(key.encode(errors='replace'))}": key for key in snapshot.rows}
+    changes = [
+        Change(id_, key, snapshot.rows[key], _hash(to_json(snapshot.rows[key].payload)))
+        for id_, key in ids.items()
+    ]
+    changes = [change for change in changes if known.get(change.id) != change.fingerprint]
+    changes += [Change(id_) for id_ in known if removals and id_ not in ids]
+    return (changes[start : start + AT_A_TIME] for start in range(0, len(changes), AT_A_TIME))
+
+
+async def apply(sync: str, noun: str, changes: Sequence[Change]) -> list[Observed]:
+    ids = [change.id for change in changes]
+    before = {row.id: row.content for row in await SyncRow.where(f"id IN ({marks(ids)})", *ids)}
+    kept = [
+        (c.id, sync, c.fingerprint, to_json({"key": c.key, "row": c.row}).decode()) for c in changes if c.row
+    ]
+    await SyncRow.sql_many(_PUT, kept)
+    await SyncRow.sql_many("DELETE FROM sync_row WHERE id = ?", [(c.id,) for c in changes if not c.row])
+    events = []
+    for change in changes:
+        old = before.get(change.id)
+        if not (row := change.row or (Row(**old["row"]) if old else None)):
+            continue
+        verb = "added" if not old else "changed" if change.row else "removed"
+        payload = row.payload | ({"previous": old["row"]["payload"]} if old and change.row else {})
+        title = row.title if verb == "added" else f"{verb.capitalize()}: {row.title}"
+        key = change.key or (old["key"] if old else "")
+        events.append(Observed(f"{noun}.{verb}", payload, (), title, row.body, row.link, key=key))
+    return events

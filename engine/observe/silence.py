@@ -1,0 +1,58 @@
+"""Triggers that fire when an event does not come."""
+
+from datetime import datetime
+
+from engine.config.settings import Settings
+from engine.config.triggers import OnSilence
+from engine.observe.events import Observed
+from engine.observe.intake import Arrival, Intake
+from engine.observe.matching import Hit
+from engine.observe.trouble import state_of
+from engine.store.models import Match, TriggerState
+from engine.store.transactions import Tx
+from engine.text import listing, span
+
+SILENCE = "silence.began"
+
+
+async def heard(tx: Tx, trigger: OnSilence, state: TriggerState) -> Observed | None:
+    """Start the wait again. Gives the event that ends its alarm, if one was raised."""
+    was_firing, state.heard_at, state.firing_since = state.firing_since, tx.now, None
+    await state.put()
+    tx.schedule(SILENCE, trigger.name, tx.now + trigger.quiet_for)
+    return Observed(SILENCE, {}, (), "", key=trigger.name, resolved=True) if was_firing else None
+
+
+class Silence:
+    def __init__(self, settings: Settings, intake: Intake) -> None:
+        self._triggers, self._intake = {t.name: t for t in settings.triggers.silence}, intake
+
+    async def resume(self, tx: Tx) -> None:
+        for name in self._triggers:
+            tx.schedule(SILENCE, name)
+
+    async def attend(self, tx: Tx, name: str) -> datetime | None:
+        """The due-work handler."""
+        if not (trigger := self._triggers.get(name)) or (state := await state_of(trigger)).firing_since:
+            return None
+        state.heard_at = state.heard_at or tx.now
+        due = state.heard_at + trigger.quiet_for
+        # An event that is still in its batch has been heard, and will set the next time.
+        if due <= tx.now and not await Match.where(
+            "source = ? AND trigger_name = ? LIMIT 1", trigger.source, name
+        ):
+            state.firing_since = tx.now
+            events = listing(trigger.event, "or") or "new"
+            title = f"No {events} event from {trigger.source} for {span(trigger.quiet_for)}"
+            event = Observed(
+                SILENCE,
+                {"last": state.heard_at.isoformat()},
+                (),
+                title,
+                urgency="high",
+                key=name,
+                firing=True,
+            )
+            await self._intake.take(tx, trigger.source, [Arrival(event, [Hit(trigger)])])
+        await state.put()
+        return due if due > tx.now else None

@@ -1,0 +1,40 @@
+"""Every table. All times are UTC."""
+
+from engine.store.models.memories import Memory, MemoryKind, Source
+from engine.store.models.messages import Account, Chat, Delivery, Kind, Listed, Message, Profile, Role, State
+from engine.store.models.requests import Evidence, Grant, Guardrail, Outcome, Request, Status
+from engine.store.models.service import Entry, Fact, Receipt, Token, Work
+from engine.store.models.watching import Event, Match, Sample, SyncRow, SyncState, Task, TriggerState
+
+__all__ = [
+    "Account",
+    "Chat",
+    "Delivery",
+    "Entry",
+    "Event",
+    "Evidence",
+    "Fact",
+    "Grant",
+    "Guardrail",
+    "Kind",
+    "Listed",
+    "Match",
+    "Memory",
+    "MemoryKind",
+    "Message",
+    "Outcome",
+    "Profile",
+    "Receipt",
+    "Request",
+    "Role",
+    "Sample",
+    "Source",
+    "State",
+    "Status",
+    "SyncRow",
+    "SyncState",
+    "Task",
+    "Token",
+    "TriggerState",
+    "Work",
+]

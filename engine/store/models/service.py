@@ -1,0 +1,59 @@
+"""What belongs to the service as a whole."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from tortoise import fields
+
+from engine.store.fields import Json, Text, Time
+from engine.store.rows import Row
+
+
+class Token(Row):
+    """The hash of a secret that Leeway handed out."""
+
+    hash: Text[str] = Text(primary_key=True)
+    purpose: Text[Literal["key", "sign_in", "session", "pairing"]] = Text()
+    subject: Text[str] = Text()
+    expires_at: Time[datetime | None] = Time(null=True)
+
+
+class Receipt(Row):
+    """Proof that a call or chat event was handled, so that a repeat does nothing."""
+
+    id: Text[str] = Text(primary_key=True)
+    at: Time[datetime] = Time(db_index=True)
+    fingerprint: Text[str] = Text(default="")
+    reply: Json[dict[str, Any] | None] = Json(null=True)
+
+
+class Fact(Row):
+    """A named value that belongs to the whole service."""
+
+    name: Text[str] = Text(primary_key=True)
+    value: Json[dict[str, Any]] = Json()
+
+
+class Entry(Row):
+    """The journal. An entry names its subject and holds none of the subject's text."""
+
+    id = fields.BigIntField(primary_key=True)
+    at: Time[datetime] = Time()
+    event: Text[str] = Text()
+    subject: Text[str] = Text(db_index=True)
+    actor: Text[str] = Text(default="")
+    detail: Json[dict[str, Any]] = Json()
+
+    class Meta:
+        table = "journal"
+
+
+class Work(Row):
+    """A promise to look at one subject at a time. While it is leased, `due_at` is when the lease ends."""
+
+    id: Text[str] = Text(primary_key=True)
+    kind: Text[str] = Text()
+    due_at: Time[datetime] = Time(db_index=True)
+    lease: Text[str | None] = Text(null=True)
+    # A time asked for during the lease.
+    again_at: Time[datetime | None] = Time(null=True)

@@ -1,0 +1,138 @@
+"""Tasks, events, triggers and syncs."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from tortoise import fields
+
+from engine.store.fields import Json, Text, Time
+from engine.store.rows import Row
+
+
+class Task(Row):
+    id: Text[str] = Text(primary_key=True)
+    created_at: Time[datetime] = Time()
+    owner: Text[str] = Text()
+    name: Text[str] = Text()
+    # Where it is declared, what it is called there, and a fingerprint of what that said.
+    origin: Text[Literal["chat", "config", "registry"]] = Text(default="chat")
+    slug: Text[str] = Text()
+    declared: Text[str] = Text(default="")
+
+    schedule: Json[dict[str, Any]] = Json()
+    zone: Text[str] = Text()
+    # The readings of an ambiguous phrase, until the person picks one.
+    readings: Json[list[dict[str, Any]]] = Json(default=list)
+    does: Text[Literal["remind", "instruction", "action"]] = Text()
+    # The reminder, the instruction, or the action's name.
+    what: Text[str] = Text()
+    params: Json[dict[str, Any]] = Json(default=dict)
+    # What an instruction may use without asking.
+    tools: Json[list[str]] = Json(default=list)
+    priority = fields.IntField(default=50)
+    tier = fields.IntField(default=1)
+    conditions: Json[list[str]] = Json(default=list)
+    catch_up = fields.BooleanField(default=False)
+
+    state: Text[Literal["draft", "active", "paused", "done", "deleted"]] = Text()
+    # Why it is paused, or whose word in chat overrides the file.
+    note: Text[str] = Text(default="")
+    next_at: Time[datetime | None] = Time(null=True)
+    # No slot up to this time is ever run again.
+    last_slot: Time[datetime | None] = Time(null=True)
+    # The request, or the model's work, that is under way.
+    running: Text[str | None] = Text(null=True)
+    run_count = fields.IntField(default=0)
+    failures = fields.IntField(default=0)
+    outcomes: Json[list[dict[str, Any]]] = Json(default=list)
+
+    class Meta:
+        indexes = (
+            ("owner", "state", "next_at", "id"),
+            ("owner", "slug"),
+            ("origin", "state"),
+            ("owner", "zone"),
+        )
+
+
+class Event(Row):
+    id: Text[str] = Text(primary_key=True)
+    at: Time[datetime] = Time(db_index=True)
+    source: Text[str] = Text()
+    # An `Observed`.
+    observed: Json[dict[str, Any]] = Json()
+
+
+class Match(Row):
+    """An event that a trigger has yet to act on. A source's matches are its open batch."""
+
+    id = fields.BigIntField(primary_key=True)
+    at: Time[datetime] = Time()
+    source: Text[str] = Text()
+    trigger_name: Text[str] = Text()
+    event_id: Text[str] = Text()
+    urgent = fields.BooleanField()
+    # The event did not set the trigger off, but ends an alarm that may have.
+    ends = fields.BooleanField()
+
+    class Meta:
+        table = "trigger_match"
+        indexes = (("source", "id"),)
+
+
+class TriggerState(Row):
+    name: Text[str] = Text(primary_key=True)
+    paused = fields.BooleanField(default=False)
+    fired = fields.IntField(default=0)
+    fired_at: Time[datetime | None] = Time(null=True)
+    # For a threshold or a silence: since when it has held.
+    firing_since: Time[datetime | None] = Time(null=True)
+    # For a silence: its last event, or when it began to listen.
+    heard_at: Time[datetime | None] = Time(null=True)
+    # A further condition, agreed from chat.
+    narrowed: Text[str | None] = Text(null=True)
+    error: Text[str] = Text(default="")
+    error_told_at: Time[datetime | None] = Time(null=True)
+
+    class Meta:
+        table = "trigger_state"
+
+
+class SyncState(Row):
+    name: Text[str] = Text(primary_key=True)
+    # A fingerprint of its settings. When they change, it takes a new baseline.
+    declared: Text[str] = Text()
+    paused_by: Text[str | None] = Text(null=True)
+    next_at: Time[datetime] = Time()
+    read_at: Time[datetime | None] = Time(null=True)
+    cursor: Json[dict[str, Any]] = Json(default=dict)
+    values: Json[dict[str, Any]] = Json(default=dict)
+    problems: Json[list[str]] = Json(default=list)
+    failures = fields.IntField(default=0)
+    error: Text[str] = Text(default="")
+
+    class Meta:
+        table = "sync_state"
+
+
+class Sample(Row):
+    """A sync's fields, each time that they changed."""
+
+    id: Text[str] = Text(primary_key=True)
+    sync: Text[str] = Text()
+    at: Time[datetime] = Time()
+    values: Json[dict[str, Any]] = Json()
+
+    class Meta:
+        indexes = (("sync", "at"),)
+
+
+class SyncRow(Row):
+    id: Text[str] = Text(primary_key=True)
+    sync: Text[str] = Text(db_index=True)
+    fingerprint: Text[str] = Text()
+    # A `Row` of a snapshot, with its key.
+    content: Json[dict[str, Any]] = Json()
+
+    class Meta:
+        table = "sync_row"

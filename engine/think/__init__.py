@@ -1,0 +1,1 @@
+"""The model: it judges, proposes and talks, and never permits."""
