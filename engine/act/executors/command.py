@@ -1,15 +1,13 @@
 """Runs a program with params as its arguments, and never as its options."""
 
 import re
-import shutil
 import signal
 from dataclasses import dataclass
-from pathlib import Path
 
 from engine.act.executors.calls import Call, Result
 from engine.act.executors.inputs import encode, pieces, variables
 from engine.act.executors.output import Scrubber
-from engine.act.executors.process import Process
+from engine.act.executors.process import Process, locate
 from engine.config.executors import Command, reveal
 from engine.errors import Invalid
 from engine.text import span
@@ -37,7 +35,7 @@ class CommandExecutor:
 
     async def attempt(self, config: Command, prepared: Invocation, scrubber: Scrubber) -> Result:
         name, *arguments = prepared.argv
-        if not (program := _locate(name)):
+        if not (program := locate(name)):
             return Result("failed", scrubber.head(f"Could not start {name}", "it is not on Leeway's PATH"))
         try:
             process = Process([program, *arguments], reveal(config.env), config.cwd)
@@ -49,14 +47,6 @@ class CommandExecutor:
 
     async def close(self) -> None:
         """Each run cleans up after itself."""
-
-
-def _locate(name: str) -> str | None:
-    """On Leeway's own PATH, since the child may have none. A path is relative to the command's `cwd`."""
-    if "/" in name:
-        return name
-    found = shutil.which(name)
-    return found and str(Path(found).absolute())
 
 
 def _argument(parts: list[tuple[str, bool]], options_ended: bool) -> str:

@@ -6,6 +6,7 @@ child sockets, on which `> /dev/stderr` fails.
 
 import asyncio
 import os
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +18,14 @@ from typing import IO, cast
 from engine.act.executors.output import MOST_BYTES
 
 _LARGEST_PIPE = 1024 * 1024
+
+
+def locate(name: str) -> str | None:
+    """On Leeway's own PATH, since the child may have none. A path is relative to the command's `cwd`."""
+    if "/" in name:
+        return name
+    found = shutil.which(name)
+    return found and str(Path(found).absolute())
 
 
 class Process:

@@ -116,7 +116,7 @@ class _Feed:
                 self._pulls[number] = p.parse_object(fetched.body)
             except PollFailed as error:
                 # One that was deleted would otherwise hold up its repository for good.
-                if not re.search(r"answered (404|410)\b", str(error)):
+                if error.status not in (404, 410):
                     raise
                 self._pulls[number] = {"html_url": f"{self._site}/pull/{number}"}
         return self._pulls[number]

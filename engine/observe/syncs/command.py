@@ -1,10 +1,7 @@
 """A command's output: JSON, or a lone value."""
 
-import shutil
-from pathlib import Path
-
 from engine.act.executors.output import MOST_BYTES, Scrubber
-from engine.act.executors.process import Process
+from engine.act.executors.process import Process, locate
 from engine.config.executors import reveal
 from engine.config.syncs.data import Command
 from engine.observe.events import PollFailed, Snapshot
@@ -30,8 +27,7 @@ async def read(sync: Command, poll: Poll) -> Snapshot:
 
 async def _run(sync: Command) -> bytes:
     name, *arguments = sync.argv
-    found = shutil.which(name)
-    if not (program := name if "/" in name else found and str(Path(found).absolute())):
+    if not (program := locate(name)):
         raise PollFailed(f"Cannot start {name}: it is not on Leeway's PATH.")
     try:
         process = Process([program, *arguments], reveal(sync.env), sync.cwd)
