@@ -15,8 +15,10 @@ from engine.store.fields import storable, time_text
 @lru_cache(1024)
 def _in_dialect(statement: str, dialect: str) -> str:
     numbers = count(1)
-    # Tortoise drops what RETURNING gives, if a statement begins with a word that it knows.
-    return statement if dialect == "sqlite" else " " + re.sub(r"\?", lambda _: f"${next(numbers)}", statement)
+    if dialect == "sqlite":
+        return statement
+    # Tortoise drops what RETURNING gives if a statement begins with its verb, so a comment goes first.
+    return "/**/" + re.sub(r"\?", lambda _: f"${next(numbers)}", statement)
 
 
 def _bound(values: Iterable[Any], dialect: str) -> list[Any]:
