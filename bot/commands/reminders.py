@@ -1,13 +1,12 @@
 """Done and Snooze on a reminder."""
 
-from engine.schedule.when import parse
-
 from bot.commands.registry import Commands, Use
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, card_of
 from engine.errors import Conflict, NotFound
 from engine.schedule.cards import SNOOZES
 from engine.schedule.tasks import Tasks
+from engine.schedule.when import parse
 from engine.store.models import Message, Task
 
 
