@@ -25,7 +25,8 @@ class Engine:
 
 
 async def wire_engine(settings: Settings, to: Registries, store: Store, stack: AsyncExitStack) -> Engine:
-    signer, executors = await store.write(Signer.load), Executors(settings.secrets, open_mailer(settings))
+    signer = await store.write(Signer.load)
+    executors = Executors(settings.secrets, open_mailer(settings), settings.mcp_servers)
     stack.push_async_callback(executors.close)
     delivering = wire_delivering(settings, to)
     permitting = wire_permitting(settings, to, delivering)

@@ -1,5 +1,6 @@
 """Declared actions: what is known about each, and how Leeway runs it."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -8,12 +9,13 @@ from pydantic import model_validator
 from engine.config.executors import Command, Http
 from engine.config.imap import Move
 from engine.config.mail import Mail
+from engine.config.mcp import McpCall, McpServer, exposed_call
 from engine.config.permissions import Approval, ScopeKind
 from engine.config.ready import expand
 from engine.config.risk import Categories
 from engine.config.values import Duration, Keyword, Misplaced, Section
 
-Executor = Http | Command | Mail | Move
+Executor = Http | Command | Mail | Move | McpCall
 
 
 class Runnable(Section):
@@ -21,10 +23,13 @@ class Runnable(Section):
     command: Command | None = None
     email: Mail | None = None
     imap: Move | None = None
+    mcp: McpCall | None = None
 
     @property
     def executors(self) -> list[Executor]:
-        return [executor for executor in (self.http, self.command, self.email, self.imap) if executor]
+        return [
+            executor for executor in (self.http, self.command, self.email, self.imap, self.mcp) if executor
+        ]
 
     @property
     def executor(self) -> Executor | None:
@@ -57,9 +62,16 @@ class Action(Runnable, Approval):
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
         if self.undo and not self.undo.executor:
-            raise Misplaced("Say how to undo it: with http, command or email.", "undo")
+            raise Misplaced("Say how to undo it: with http, command, email or mcp.", "undo")
         if self.delay and not self.executor:
             raise Misplaced("Only an action that Leeway runs can be delayed.", "delay")
         if self.executor and "result" in self.executor.variables:
             raise ValueError("There is no result until the action has run. Use it only under undo.")
         return self
+
+
+def mcp_action(servers: Mapping[str, McpServer], name: str) -> Action | None:
+    """What `mcp.SERVER.TOOL` stands for, if the config exposes it. The server may still lack the tool."""
+    if call := exposed_call(servers, name):
+        return Action(mcp=call, idempotent=servers[call.server].only_reads(call.tool))
+    return None

@@ -12,6 +12,8 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from engine.config.actions import Action
 from engine.config.channels import Channels
 from engine.config.communication import CHAT_CHANNELS, Communication
+from engine.config.mcp import McpServer, ServerName
+from engine.config.model import ModelSettings
 from engine.config.people import ApiKey, Room, User
 from engine.config.permissions import Approval, Goal, Permissions, Thresholds
 from engine.config.preferences import Preferences
@@ -29,6 +31,10 @@ DEFAULT_OWNER = "owner"
 Path = tuple[str | int, ...]
 
 _LEARNED = "Leeway learns this from your answers. To allow something outright, use permissions.rules."
+_NEEDS_A_CONDITION = (
+    "A constraint in words alone cannot be enforced without a model. Add a condition, like this: "
+    "{text: No big refunds, when: 'action == \"refund\" && params.amount > 1000', level: forbidden}"
+)
 _KEPT_ELSEWHERE = {
     "memory": "Put preferences under user_communication and permissions under permissions.rules.",
     "approval_event": _LEARNED,
@@ -53,9 +59,11 @@ class Settings(Section):
     user_communication: Communication = Field(default_factory=Communication)
     api_keys: tuple[ApiKey, ...] = ()
     goal: Goal = Field(default_factory=Goal)
+    model: ModelSettings | None = None
     permissions: Permissions = Field(default_factory=Permissions)
     permission_thresholds: Thresholds = Field(default_factory=Thresholds)
     actions: dict[str, Action] = {}
+    mcp_servers: dict[ServerName, McpServer] = {}
     sources: dict[Name, Source] = {}
     data_syncs: tuple[AnySync, ...] = ()
     triggers: Triggers = Field(default_factory=Triggers)
@@ -196,10 +204,18 @@ class Settings(Section):
             f"{host}:{self.server.port}" for host in ("localhost", "127.0.0.1", "[::1]", self.server.host)
         }
         own_api = (f"{self.server.public_url}/v1/", *(f"http://{address}/v1/" for address in ours))
+        for name, server in self.mcp_servers.items():
+            if str(server.url).startswith((*own_api, *(api.removesuffix("v1/") + "mcp" for api in own_api))):
+                raise Misplaced("This is Leeway itself, which could then permit itself.", "mcp_servers", name)
         for name, action in self.actions.items():
             for path, way in ((("actions", name), action), (("actions", name, "undo"), action.undo)):
                 if way and way.email and not self.channels.email:
                     raise Misplaced("Sending mail needs a server. Add channels.email.", *path, "email")
+                if way and way.mcp and way.mcp.server not in self.mcp_servers:
+                    hint = suggest(way.mcp.server, self.mcp_servers)
+                    raise Misplaced(
+                        f"There is no MCP server {way.mcp.server}. {hint}", *path, "mcp", "server"
+                    )
                 if way and way.http and way.http.url.source.lower().startswith(own_api):
                     raise Misplaced(
                         "An action cannot call Leeway's own API: it could permit itself.", *path, "http"
@@ -217,6 +233,13 @@ class Settings(Section):
             for name in set(names) - self.categories:
                 hint = suggest(name, self.categories)
                 raise Misplaced(f"No action has the category {name}. {hint}", *path, "approval_required_for")
+        return self
+
+    @model_validator(mode="after")
+    def _constraints_are_enforced(self) -> Self:
+        for index, constraint in enumerate(self.goal.constraints):
+            if not (constraint.when or self.model):
+                raise Misplaced(_NEEDS_A_CONDITION, "goal", "constraints", index)
         return self
 
     @model_validator(mode="after")

@@ -1,9 +1,10 @@
 """Runs declared actions, one attempt at a time. Whether to run, or to try again, is decided elsewhere."""
 
 import logging
-from typing import Any, Protocol
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
-from engine.act.executors.calls import Call, Result
+from engine.act.executors.calls import Call, McpTool, Result
 from engine.act.executors.command import CommandExecutor
 from engine.act.executors.email import EmailExecutor, Mailer
 from engine.act.executors.http import HttpExecutor
@@ -13,9 +14,13 @@ from engine.config.actions import Executor
 from engine.config.executors import Command, Http
 from engine.config.imap import Move
 from engine.config.mail import Mail
+from engine.config.mcp import McpCall, McpServer
 from engine.config.ready import CheckedHttp
 from engine.errors import Invalid
 from engine.text import Secrets
+
+if TYPE_CHECKING:
+    from engine.act.executors.mcp import McpExecutor
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +37,12 @@ class Kind(Protocol):
 
 
 class Executors:
-    def __init__(self, secrets: Secrets, mailer: Mailer | None = None) -> None:
+    def __init__(
+        self,
+        secrets: Secrets,
+        mailer: Mailer | None = None,
+        mcp_servers: Mapping[str, McpServer] | None = None,
+    ) -> None:
         self._secrets = secrets
         self._kinds: dict[type, Kind] = {
             Http: HttpExecutor(),
@@ -42,6 +52,15 @@ class Executors:
         }
         if mailer:
             self._kinds[Mail] = EmailExecutor(mailer)
+        self._mcp: McpExecutor | None = None
+        if mcp_servers:
+            from engine.act.executors import mcp  # Slow to import, and most configs need none.
+
+            self._kinds[McpCall] = self._mcp = mcp.McpExecutor(mcp_servers, Scrubber(secrets))
+
+    async def tools(self) -> list[McpTool]:
+        """The exposed tools of each MCP server that answers. Raises nothing but cancellation."""
+        return await self._mcp.tools() if self._mcp else []
 
     def check(self, executor: Executor, call: Call) -> None:
         """Raises `Invalid` if these params cannot be used."""

@@ -27,3 +27,13 @@ class Result:
     transient: bool = False
     # The JSON that came back, if any and if small, for an undo to refer to.
     data: Any = None
+
+
+@dataclass(frozen=True)
+class McpTool:
+    """A tool of an MCP server, as an action. Its description and schema are the server's own words."""
+
+    action: str
+    description: str
+    schema: dict[str, Any]
+    read_only: bool

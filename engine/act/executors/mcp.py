@@ -1,0 +1,95 @@
+"""Calls one tool of an MCP server, and says what can be known about its effect."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from mcp.shared.exceptions import MCPError, SessionNotFoundError
+from mcp.types import (
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    CallToolResult,
+    ContentBlock,
+    EmbeddedResource,
+    ResourceLink,
+    TextContent,
+    TextResourceContents,
+)
+
+from engine.act.executors.calls import Call, McpTool, Result
+from engine.act.executors.inputs import encode, variables
+from engine.act.executors.mcp_connection import Refused
+from engine.act.executors.mcp_server import Server, Unreachable
+from engine.act.executors.output import Scrubber
+from engine.config.mcp import McpCall, McpServer
+from engine.config.templates import as_text, fill_tree
+from engine.errors import Invalid
+
+
+class McpExecutor:
+    def __init__(self, servers: Mapping[str, McpServer], scrubber: Scrubber) -> None:
+        self._servers = {name: Server(name, config, scrubber) for name, config in servers.items()}
+
+    def prepare(self, config: McpCall, call: Call) -> dict[str, Any]:
+        arguments = call.params if config.arguments is None else fill_tree(config.arguments, variables(call))
+        if not isinstance(arguments, dict):
+            raise Invalid("The arguments must come out as names and values.")
+        encode(arguments)  # What JSON cannot hold would otherwise break the connection.
+        return arguments
+
+    async def attempt(self, config: McpCall, arguments: dict[str, Any], scrubber: Scrubber) -> Result:
+        server = self._servers[config.server]
+        try:
+            reply = await server.call(config.tool, arguments)
+        except Unreachable as error:
+            return Result("failed", scrubber.head(f"Could not reach {config.server}", str(error)), True)
+        except (MCPError, TimeoutError) as error:
+            cause = server.cause(error)
+            if isinstance(error, MCPError) and error.code in (METHOD_NOT_FOUND, INVALID_PARAMS):
+                return Result("failed", scrubber.head(f"{config.server} refused the call", cause))
+            if _never_read(error):
+                return Result("failed", scrubber.head(f"{config.server} did not take the call", cause), True)
+            return Result("unknown", scrubber.head(f"Sent to {config.server}, with no result", cause), True)
+        return _result(reply, scrubber)
+
+    async def tools(self) -> list[McpTool]:
+        lists = await asyncio.gather(*(server.tools() for server in self._servers.values()))
+        return [tool for tools in lists for tool in tools]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self._servers.values()))
+
+
+def _never_read(error: Exception) -> bool:
+    # Not a failure to connect, which may be that of picking up the reply to a call that was cut off.
+    cause = error.__cause__
+    return isinstance(error, SessionNotFoundError) or (
+        isinstance(cause, Refused) and cause.request.method == "POST"
+    )
+
+
+def _result(reply: CallToolResult, scrubber: Scrubber) -> Result:
+    text = "\n".join(map(_text, reply.content))
+    data = scrubber.data(text.encode(errors="replace"))
+    if isinstance(
+        data, dict | list | str
+    ):  # JSON may spell a secret with escapes, which only parsing undoes.
+        text = as_text(data)
+    if reply.structured_content is not None:
+        data = scrubber.data(
+            json.dumps(reply.structured_content, ensure_ascii=False).encode(errors="replace")
+        )
+    summary = scrubber.head(text or ("" if data is None else as_text(data)))
+    if reply.is_error:
+        return Result("failed", summary or "The tool reported an error.", data=data)
+    return Result("succeeded", summary or "Done.", data=data)
+
+
+def _text(block: ContentBlock) -> str:
+    match block:
+        case TextContent(text=text) | EmbeddedResource(resource=TextResourceContents(text=text)):
+            return text
+        case ResourceLink(uri=uri):
+            return str(uri)
+    return f"[{block.type}]"

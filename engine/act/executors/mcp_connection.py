@@ -1,0 +1,116 @@
+"""One connection to an MCP server, through the official client."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import TextIO
+
+import anyio
+import httpx2
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from engine.config.executors import reveal
+from engine.config.mcp import McpServer
+
+log = logging.getLogger(__name__)
+
+_LONGEST_LINE = 64 * 1024
+
+
+class Refused(httpx2.RequestError):
+    """The server turned a request away unread."""
+
+
+class Connection:
+    """A task of its own opens and closes the client, whose cancel scopes must end where they began."""
+
+    def __init__(self, name: str, server: McpServer) -> None:
+        self._opened: asyncio.Future[Client | Exception] = asyncio.get_running_loop().create_future()
+        self._scope = anyio.CancelScope()
+        self._users, self._retired = 0, False
+        self.task = asyncio.create_task(self._hold(name, server), name=f"mcp {name}")
+
+    @property
+    def usable(self) -> bool:
+        return not self._retired and not self.task.done()
+
+    @asynccontextmanager
+    async def use(self) -> AsyncIterator[Client]:
+        self._users += 1
+        try:
+            opened = await asyncio.shield(self._opened)
+            if isinstance(opened, Exception):
+                raise opened
+            yield opened
+        finally:
+            self._users -= 1
+            if self._retired:
+                self.retire()
+
+    def retire(self) -> None:
+        """Closes once the calls that are under way have ended."""
+        self._retired = True
+        if not self._users:
+            self.close()
+
+    def close(self) -> None:
+        # Not `task.cancel()`, which would cut short the stopping of the server's process.
+        self._scope.cancel()
+
+    async def _hold(self, name: str, server: McpServer) -> None:
+        failure: Exception = ConnectionError("the connection was closed")
+        try:
+            with self._scope:
+                async with AsyncExitStack() as stack:
+                    self._opened.set_result(await _open(name, server, stack))
+                    await anyio.sleep_forever()
+        except Exception as error:
+            failure = error
+        finally:
+            if not self._opened.done():
+                self._opened.set_result(failure)
+
+
+async def _open(name: str, server: McpServer, stack: AsyncExitStack) -> Client:
+    if server.command:
+        program, *arguments = server.command
+        process = StdioServerParameters(command=program, args=arguments, env=reveal(server.env))
+        transport = stdio_client(process, stack.enter_context(_logged(name)))
+    else:
+        http = httpx2.AsyncClient(
+            headers=reveal(server.headers),
+            timeout=None,
+            trust_env=False,
+            event_hooks={"response": [_admitted]},
+        )
+        await stack.enter_async_context(http)
+        transport = streamable_http_client(str(server.url), http_client=http, keep_open_on_network_error=True)
+    # A tool that has run has run, whether or not its result fits its schema.
+    return await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
+
+
+async def _admitted(response: httpx2.Response) -> None:
+    """The client reports these just as it does a 502, after which nothing is certain."""
+    # A refusal of this one means only that the client should try the older handshake.
+    discovering = response.request.headers.get("Mcp-Method") == "server/discover"
+    if response.status_code in (401, 403, 429) and not discovering:
+        raise Refused(f"HTTP {response.status_code}", request=response.request)
+
+
+@contextmanager
+def _logged(name: str) -> Iterator[TextIO]:
+    """A file whose lines go to the log, where secrets are taken out of them."""
+    source, sink = os.pipe()
+
+    def copy() -> None:
+        with os.fdopen(source, errors="replace") as lines:
+            while line := lines.readline(_LONGEST_LINE):
+                log.info("%s: %s", name, line.rstrip())
+
+    threading.Thread(target=copy, name=f"mcp {name}", daemon=True).start()
+    with os.fdopen(sink, "w") as file:
+        yield file
