@@ -7,6 +7,7 @@ connection either way, so nothing that needs the database could have run in the 
 import asyncio
 import sqlite3
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from tortoise.backends.sqlite.client import SqliteClient
@@ -62,6 +63,20 @@ class _Connection:
 class _Client(SqliteClient):
     async def create_connection(self, with_db: bool) -> None:
         self._connection = self._connection or _Connection(self.filename)  # type: ignore[assignment]
+
+    async def rewrite(self, first: str) -> bool:
+        """Run a statement, and rebuild the file from its live rows. False if a reader kept the old pages alive.
+
+        `secure_delete` is not enough: a row that moves between pages can leave a copy behind.
+        """
+
+        def rebuild() -> bool:
+            with closing(sqlite3.connect(self.filename, isolation_level=None, timeout=1)) as db:
+                db.executescript(f"{first}; VACUUM")
+                return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+        async with self.acquire_connection():
+            return await asyncio.to_thread(rebuild)
 
 
 client_class = _Client

@@ -20,6 +20,8 @@ class Memory(Row):
     person: Text[str] = Text()
     kind: Text[MemoryKind] = Text()
     text: Text[str] = Text()
+    # The text as the search index reads it. The two databases would each split and fold it differently.
+    words: Text[str] = Text(default="")
     source: Text[Source] = Text()
     # The request, message or task that it came from.
     origin: Text[str] = Text(default="")
