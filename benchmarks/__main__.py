@@ -5,11 +5,13 @@ import sys
 
 import uvloop
 
-from benchmarks import attention, autonomy, core, events, tasks
+from benchmarks import attention, autonomy, core, events, memory, tasks
 
 missed = False
 for benchmark in (
-    benchmark for module in (core, attention, autonomy, tasks, events) for benchmark in module.BENCHMARKS
+    benchmark
+    for module in (core, attention, autonomy, tasks, events, memory)
+    for benchmark in module.BENCHMARKS
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
         continue

@@ -11,6 +11,7 @@ from bot.address import Address
 from bot.api.hooks import hook_route
 from bot.api.journal import journal_route
 from bot.api.keys import Keys
+from bot.api.memories import MemoriesApi
 from bot.api.messages import MessagesApi
 from bot.api.operating import OperatingApi
 from bot.api.problems import LARGEST_BODY, as_problems
@@ -87,6 +88,7 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
     keys = Keys(settings, store.clock)
     calls = [
         *RequestsApi(store, keys, acting.requests, acting.answers, acting.runs).operations(),
+        *MemoriesApi(store, keys, directory).operations(),
         *MessagesApi(store, keys, messages, to.commands).operations(),
     ]
     app.add_routes(

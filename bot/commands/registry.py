@@ -11,7 +11,7 @@ from engine.store.transactions import Tx
 
 # The most used, and the order of /help.
 MENU = ("pending", "remind", "tasks", "digest", "permissions", "pause", "status", "help")
-GROUPS = ("Basics", "Tasks", "Your attention", "Actions", "Trust", "Watching")
+GROUPS = ("Basics", "Tasks", "Memory", "Your attention", "Actions", "Trust", "Watching")
 
 
 @dataclass(frozen=True)

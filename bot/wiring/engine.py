@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
 from bot.wiring.observing import Observing, wire_observing
+from bot.wiring.remembering import wire_remembering
 from bot.wiring.scheduling import Scheduling, wire_scheduling
 from channels import open_mailer
 from engine.act.executors import Executors
@@ -29,6 +30,7 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     executors = Executors(settings.secrets, open_mailer(settings), settings.mcp_servers)
     stack.push_async_callback(executors.close)
     delivering = wire_delivering(settings, to)
+    wire_remembering(to, store, delivering, stack)
     permitting = wire_permitting(settings, to, delivering)
     acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
     scheduling = wire_scheduling(settings, to, store, delivering, acting)

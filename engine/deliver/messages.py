@@ -77,12 +77,15 @@ class Messages:
         self._directory = directory
         # Called when a `watched` message reaches its recipient.
         self.on_delivered: list[Observer] = []
+        # Called when an insight is posted or rewritten.
+        self.on_insight: list[Observer] = []
 
     async def post(self, tx: Tx, message: Message) -> Message:
         """Route a draft. A message that was posted before is routed afresh, and so sent again."""
         recipient = await self._directory.recipient(tx, message.recipient)
         routing = route(message, recipient.hours, tx.now)
         await self._file(tx, message, routing)
+        await self._share_insight(tx, message)
         if message.recipient not in self._directory.names:
             await self.drop(tx, message, "Its recipient is no longer in the config.")
         elif routing.route == "now":
@@ -139,6 +142,10 @@ class Messages:
         for observer in self.on_delivered:
             await observer(tx, message)
 
+    async def _share_insight(self, tx: Tx, message: Message) -> None:
+        for observer in self.on_insight if message.kind == "insight" else ():
+            await observer(tx, message)
+
     async def update(self, tx: Tx, card: Card, *, closing: bool = False, lazily: bool = False) -> None:
         """Change every copy of the card with this key. Closing also drops the copies not yet sent."""
         for message in await Message.where("key = ?", card.key):
@@ -151,6 +158,7 @@ class Messages:
         message.card, message.updated_at = card.model_dump(exclude_defaults=True), tx.now
         message.revision += 1
         await message.put()
+        await self._share_insight(tx, message)
         tx.signal(inbox_of(message.recipient))
         for delivery in await editable_copies(message):
             if lazily and delivery.state == "sent":

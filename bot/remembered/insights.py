@@ -1,0 +1,46 @@
+"""Messages of kind `insight` become memories, and go when those are forgotten."""
+
+from collections.abc import Sequence
+
+from bot.remembered.copies import FORGOTTEN
+from engine.deliver.cards import Card
+from engine.deliver.directory import Directory
+from engine.deliver.messages import Messages, card_of
+from engine.memory.memories import LONGEST_TEXT, remember, revise
+from engine.store.fields import storable
+from engine.store.models import Memory, Message
+from engine.store.rows import marks
+from engine.store.transactions import Tx
+from engine.text import cut
+
+
+async def keep(directory: Directory, tx: Tx, message: Message) -> None:
+    """Each member of a room gets a memory of their own. A rewritten message rewrites its memories."""
+    if not (text := _text(message)) or text == FORGOTTEN:
+        return
+    earlier = {memory.person: memory for memory in await Memory.where("origin = ?", message.id)}
+    for person in directory.members(message.recipient):
+        if person in earlier:
+            await revise(tx, earlier[person], text=text)
+        else:
+            await remember(tx, person, text, kind="insight", source="event", origin=message.id)
+
+
+async def erase(
+    directory: Directory, messages: Messages, tx: Tx, person: str, memories: Sequence[Memory]
+) -> None:
+    """Repeats of the message go too. A room's stays until the last of its members has forgotten it."""
+    texts, origins = {memory.text for memory in memories}, {memory.origin for memory in memories}
+    audiences = directory.audiences(person)
+    for message in await Message.where(f"kind = 'insight' AND recipient IN ({marks(audiences)})", *audiences):
+        if message.id in origins or _text(message) in texts:
+            others = [name for name in directory.members(message.recipient) if name != person]
+            kept = f"person IN ({marks(others)}) AND kind = 'insight' AND text = ? LIMIT 1"
+            if not await Memory.ids(kept, *others, _text(message)):
+                await messages.revise(tx, message, Card(title=FORGOTTEN, tone="closed"), lazily=True)
+
+
+def _text(message: Message) -> str:
+    card = card_of(message)
+    parts = (card.title, card.body, *(f"{field.name}: {field.value}" for field in card.fields), card.status)
+    return cut(storable("\n".join(filter(None, parts)).strip()), LONGEST_TEXT)
