@@ -8,10 +8,11 @@ from datetime import datetime
 from engine.store.models import Memory
 from engine.store.rows import marks
 
-# On SQLite, the rarest terms are scored, over each one's newest matches and the newest that hold them all.
+# On SQLite, the rarest terms are scored, over each one's newest matches and the newest with all the common ones.
 TERMS_SCORED, MATCHES_A_TERM = 8, 200
 
 _NEWEST = "SELECT rowid FROM memory_search WHERE memory_search MATCH ? ORDER BY rowid DESC LIMIT ?"
+_ANY = "SELECT 1 FROM memory_search WHERE memory_search MATCH ? LIMIT 1"
 # The plus has FTS5 run its query once, and not once for each candidate.
 _BY_BM25 = """
     SELECT memory.id FROM memory_search
@@ -57,13 +58,15 @@ async def ranked(terms: Sequence[str], among: Among, limit: int) -> list[str]:
     """The ids of the best matches, best first."""
     condition, values = among.condition()
     if on_sqlite():
-        if not (terms := await _rarest(terms, among)):
+        if not (rarest := await _rarest(terms, labels := among.labels())):
             return []
-        wanted = dict.fromkeys([*(_joined("OR", [term]) for term in terms), _joined("AND", terms)])
-        candidates = " UNION ALL ".join([f"SELECT * FROM ({_NEWEST})"] * len(wanted))
+        common = [term for term, matches in rarest.items() if matches == MATCHES_A_TERM]
+        groups = [[term] for term in rarest] + ([common] if len(common) > 1 else [])
+        candidates = " UNION ALL ".join([f"SELECT * FROM ({_NEWEST})"] * len(groups))
         statement = _BY_BM25.format(candidates=candidates, condition=condition)
-        each = max(limit, MATCHES_A_TERM)
-        asked = [_joined("OR", terms), *(v for w in wanted for v in (f"{w} AND {among.labels()}", each))]
+        asked: list[object] = [_joined("OR", list(rarest))]
+        for group in groups:
+            asked += [f"{_joined('AND', group)} AND {labels}", max(limit, MATCHES_A_TERM)]
     else:
         statement, asked = _BY_RARITY.format(condition=condition), [json.dumps(terms)]
     return [row[0] for row in await Memory.sql(statement, *asked, *values, limit)]
@@ -73,16 +76,19 @@ def on_sqlite() -> bool:
     return Memory._meta.db.capabilities.dialect == "sqlite"
 
 
-async def _rarest(terms: Sequence[str], among: Among) -> list[str]:
-    """Counting stops early. Of two common terms, the rarer is the one whose newest matches reach further back."""
-    found, labels = {}, among.labels()
-    for term in terms:
-        ((matches, oldest),) = await Memory.sql(
-            f"SELECT count(*), min(rowid) FROM ({_NEWEST})", f'"{term}" AND {labels}', MATCHES_A_TERM
-        )
-        if matches:
-            found[term] = (matches, oldest)
-    return sorted(found, key=found.__getitem__)[:TERMS_SCORED]
+async def _rarest(terms: Sequence[str], labels: str) -> dict[str, int]:
+    """The terms to score, each with its number of matches up to MATCHES_A_TERM.
+
+    Of two common terms, the rarer is the one whose newest matches reach further back. Counting is
+    over everyone's memories, which is several times faster.
+    """
+    counting = f"SELECT count(*), min(rowid) FROM ({_NEWEST})"
+    counts = {term: tuple((await Memory.sql(counting, f'"{term}"', MATCHES_A_TERM))[0]) for term in terms}
+    rarest: dict[str, int] = {}
+    for term in sorted((term for term in terms if counts[term][0]), key=counts.__getitem__):
+        if len(rarest) < TERMS_SCORED and await Memory.sql(_ANY, f'"{term}" AND {labels}'):
+            rarest[term] = counts[term][0]
+    return rarest
 
 
 def _joined(operator: str, words: Sequence[str]) -> str:
