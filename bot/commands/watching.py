@@ -11,6 +11,7 @@ from engine.deliver.cards import Card, Choice, Item
 from engine.deliver.directory import Directory
 from engine.errors import Invalid, NotAllowed
 from engine.observe.polls import ITSELF, Polls
+from engine.observe.silence import SILENCE
 from engine.observe.trouble import state_of
 from engine.store.models import SyncState
 from engine.store.tokens import digest
@@ -63,6 +64,11 @@ class WatchingCommands:
         if not self._directory.is_admin(person) and set(recipients) != {person}:
             raise NotAllowed("That is shared, so only an admin can change it.")
 
+    def _addressees(self, trigger: Trigger) -> list[str]:
+        usual = trigger.to or self._directory.owner
+        parts = (trigger.notice, trigger.insight, trigger.request)
+        return [part.to or usual for part in parts if part] + [usual] * trigger.evaluate
+
     async def failing(self, use: Use) -> str:
         states = await SyncState.where("failures > 0")
         names = [
@@ -114,14 +120,18 @@ class WatchingCommands:
         return Item(text=f"{name}: {how}", detail="\n".join(filter(None, lines)), choices=choices)
 
     async def _triggers_command(self, use: Use) -> Reply:
-        owners = {name: t.recipients or [self._directory.owner] for name, t in self._triggers.items()}
+        owners = {name: self._addressees(trigger) for name, trigger in self._triggers.items()}
         names = [name for name in owners if self._sees(use.person, owners[name])]
         if use.words and not use.words.isdecimal():
             name, verb = _read(use.words, names, ("pause", "resume", "widen"))
             self._check(use.person, owners[name])
             state = await state_of(self._triggers[name])
-            state.paused, state.narrowed = verb == "pause", None if verb == "widen" else state.narrowed
+            if verb == "widen":
+                state.narrowed = None
+            else:
+                state.paused = verb == "pause"
             await state.put()
+            use.tx.schedule(SILENCE, name)
             use.tx.journal(f"trigger.{verb}", name, use.person)
             return (
                 f"Paused {name}. Its events are stored, and set nothing off."

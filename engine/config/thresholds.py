@@ -11,6 +11,8 @@ _CLAUSE = re.compile(
     r"(^|&&|\|\||[(!])\s*([A-Za-z_]\w*)\s*(<=|>=|<|>)\s*([-+]?\d+(?:\.\d+)?)\s*(%|[A-Za-z]+)?\s*(?=$|&&|\|\||\))"
 )
 _JOINTS = re.compile(r"""("[^"]*"|'[^']*')|\b(and|or)\b""", re.IGNORECASE)
+# Left alone, `1M` would be a minute.
+_SHORTHAND = re.compile(r"[<>]=?\s*[-+]?([$€£]|[\d.]+\s*([kKMB]|bn)\b|\d+,\d)")
 _NAME = re.compile(r"""(?:"[^"]*"|'[^']*')|(?<![\w.])([A-Za-z_]\w*)(?![\w(])""")
 
 
@@ -28,6 +30,8 @@ class Comparison:
 
     def __init__(self, source: Any) -> None:
         self.source, self.clauses = str(source), dict[str, Clause]()
+        if _SHORTHAND.search(_JOINTS.sub("", self.source)):
+            raise ValueError("Write an amount in plain digits, such as 10000 or 2.5.")
         joined = _JOINTS.sub(
             lambda found: found[1] or {"and": "&&", "or": "||"}[found[2].lower()], self.source
         )

@@ -27,7 +27,7 @@ from engine.observe.events import Observed
 from engine.observe.intake import Intake
 from engine.observe.matching import urgency_of, variables
 from engine.observe.silence import SILENCE, heard
-from engine.observe.trouble import sender_of, state_of
+from engine.observe.trouble import attempt, sender_of, state_of
 from engine.store.models import Event, Match, Request
 from engine.store.rows import marks
 from engine.store.transactions import Tx
@@ -48,23 +48,19 @@ class Batches:
         self._triggers = {trigger.name: trigger for trigger in settings.triggers.all}
         self._intake, self._requests = intake, requests
         self._directory, self._messages, self._storms = directory, messages, storms
-        # Hands events to the model. Without one, such a trigger tells instead.
-        self.evaluate: Callable[[Tx, Trigger, Sequence[Observed]], Awaitable[None]] | None = None
+        # Hands events to the model, for a person and by a time. Without one, such a trigger tells instead.
+        self.evaluate: Callable[[Tx, Trigger, str, Sequence[Observed], datetime], Awaitable[None]] | None = None
 
     async def close(self, tx: Tx, source: str) -> datetime | None:
         """The due-work handler. A window runs from its first event, so a busy stream cannot put it off."""
         window, most, _ = self._intake.batching(source)
-        matches = await Match.where("source = ? ORDER BY id LIMIT ?", source, most)
-        self._intake.left(source, len(matches))
+        matches = await _oldest(source, most)
+        ids = {match.event_id for match in matches}
+        self._intake.left(source, len(ids))
         if not matches:
             return None
-        if (
-            len(matches) < most
-            and tx.now < matches[0].at + window
-            and not any(match.urgent for match in matches)
-        ):
+        if len(ids) < most and tx.now < matches[0].at + window and not any(match.urgent for match in matches):
             return matches[0].at + window
-        ids = {match.event_id for match in matches}
         events = {
             row.id: Observed(**row.observed) for row in await Event.where(f"id IN ({marks(ids)})", *ids)
         }
@@ -73,11 +69,28 @@ class Batches:
             by_trigger[match.trigger_name].append((events[match.event_id], match.ends))
         told: set[tuple[str, str]] = set()
         for name in filter(self._triggers.get, by_trigger):
-            told |= await self._fire(tx, self._triggers[name], by_trigger[name])
+            told |= await self._try(tx, self._triggers[name], by_trigger[name])
         for name, topic in told:
             await self._storms.gather(tx, await self._directory.recipient(tx, name), topic)
         await Match.sql("DELETE FROM trigger_match WHERE source = ? AND id <= ?", source, matches[-1].id)
         return tx.now
+
+    async def _try(
+        self, tx: Tx, trigger: Trigger, matched: list[tuple[Observed, bool]]
+    ) -> set[tuple[str, str]]:
+        """An event that a trigger fails on is told as it is, and holds up no other."""
+        told: set[tuple[str, str]] = set()
+
+        async def fire(part: Tx) -> None:
+            told.update(await self._fire(part, trigger, matched))
+
+        if not (error := await attempt(tx, fire)):
+            return told
+        if half := len(matched) // 2:
+            return await self._try(tx, trigger, matched[:half]) | await self._try(tx, trigger, matched[half:])
+        event, status = matched[0][0], f"{trigger.name} could not act on this ({type(error).__name__})."
+        card = Card(title=event.title or event.name, body=event.link, status=status, tone="bad")
+        return {await self._tell(tx, trigger, Notice(to=self._directory.owner), card, [event])}
 
     async def _fire(
         self, tx: Tx, trigger: Trigger, matched: list[tuple[Observed, bool]]
@@ -108,7 +121,7 @@ class Batches:
         debounce = self._intake.batching(trigger.source)[2].debounce
         groups, told = effects.debounced(trigger.source, events, debounce), set()
         if trigger.evaluate and self.evaluate:
-            await self.evaluate(tx, trigger, [latest.event for latest in groups])
+            told |= await self._hand_on(tx, trigger, groups)
         if notice := trigger.notice or (Notice() if trigger.evaluate and not self.evaluate else None):
             as_one = debounce and len(groups) > 1 and not any(event.firing for event in events)
             cards = (
@@ -125,6 +138,23 @@ class Batches:
                 await self._messages.post(tx, draft(tx, to, card, kind="insight", sender=sender_of(trigger)))
             if trigger.request and not await _is_own_doing(trigger, latest.event):
                 told |= await self._ask(tx, trigger, latest, many=len(groups) >= MANY)
+        return told
+
+    async def _hand_on(self, tx: Tx, trigger: Trigger, groups: list[Latest]) -> set[tuple[str, str]]:
+        """A full batch waits out its window for the model. What is critical is told, whatever that thinks."""
+        assert self.evaluate
+        told, events, notice = set(), [], Notice()
+        for latest in groups:
+            if not trigger.notice and urgency_of(trigger, latest.event) == "critical":
+                card = effects.notice_card(trigger, notice, latest)
+                told.add(await self._tell(tx, trigger, notice, card, [latest.event]))
+            if not await _is_own_doing(trigger, latest.event):
+                events.append(latest.event)
+        if events:
+            first = (await Match.where("source = ? ORDER BY id LIMIT 1", trigger.source))[0]
+            urgent = await Match.ids("source = ? AND urgent LIMIT 1", trigger.source)
+            by = tx.now if urgent else first.at + self._intake.batching(trigger.source)[0]
+            await self.evaluate(tx, trigger, trigger.to or self._directory.owner, events, by)
         return told
 
     async def _tell(
@@ -163,6 +193,19 @@ class Batches:
                 await self._requests.settle(tx, request, "withdrawn", request.requester)
 
 
+async def _oldest(source: str, most: int) -> list[Match]:
+    """Every match of a source's first `most` events. One event's matches are stored side by side."""
+    by_event: dict[str, list[Match]] = defaultdict(list)
+    after = 0
+    while len(by_event) <= most and (
+        page := await Match.where("source = ? AND id > ? ORDER BY id LIMIT ?", source, after, most + 1)
+    ):
+        for match in page:
+            by_event[match.event_id].append(match)
+        after = page[-1].id
+    return [match for matches in list(by_event.values())[:most] for match in matches]
+
+
 def _passes(narrowed: str | None, trigger: Trigger, event: Observed) -> bool:
     """A filter agreed from chat lets through whatever it cannot judge, and anything critical."""
     if not narrowed or urgency_of(trigger, event) == "critical":
@@ -177,5 +220,5 @@ async def _is_own_doing(trigger: Trigger, event: Observed) -> bool:
     """An event that carries the id of a trigger's request was caused by it, and must not cause another."""
     ids = {found.decode() for found in _OUR_REQUEST.findall(to_json(event.payload))[:50]}
     return bool(
-        ids and await Request.ids(f"id IN ({marks(ids)}) AND requester = ?", *ids, sender_of(trigger))
+        ids and await Request.ids(f"id IN ({marks(ids)}) AND requester IN (?, ?)", *ids, sender_of(trigger), f"model:{sender_of(trigger)}")
     )

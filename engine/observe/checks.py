@@ -1,7 +1,10 @@
 """That triggers, syncs and batching name only things that exist."""
 
+from typing import get_args
+
 from engine.config.settings import Settings
-from engine.config.triggers import Trigger
+from engine.config.sources import Source
+from engine.config.triggers import OnThreshold, Trigger
 from engine.config.values import suggest
 
 
@@ -32,7 +35,9 @@ def _problem(settings: Settings, trigger: Trigger, sources: list[str], seen: set
     if trigger.name in seen:
         return "Each trigger needs a name of its own."
     if trigger.source not in sources:
-        return _undeclared(trigger.source, sources)
+        if trigger.source in settings.sources:
+            return f"A threshold needs a sync, and {trigger.source} is a source of events. Use triggers.webhooks."
+        return _undeclared(trigger.source, sources, only_syncs=isinstance(trigger, OnThreshold))
     for name in set(trigger.recipients) - settings.preferences.keys():
         return f"There is no user or room {name}. {suggest(name, settings.preferences)}"
     runnable = [name for name, action in settings.actions.items() if action.executor]
@@ -41,7 +46,10 @@ def _problem(settings: Settings, trigger: Trigger, sources: list[str], seen: set
     return None
 
 
-def _undeclared(name: str, known: list[str]) -> str:
-    example = f'sources: {{{name}: {{type: github, secret: "${{SECRET}}"}}}}'
+def _undeclared(name: str, known: list[str], *, only_syncs: bool = False) -> str:
+    kind = name if name in get_args(Source.model_fields["type"].annotation) else "json"
+    example = f'sources: {{{name}: {{type: {kind}, secret: "${{SECRET}}"}}}}'
     hint = f" {suggest(name, known)}" if known else ""
+    if only_syncs:
+        return f"Declare {name} under data_syncs, like data_syncs: [{{name: {name}, source: http, url: ...}}].{hint}"
     return f"Declare {name} under data_syncs or sources, like {example}.{hint}"

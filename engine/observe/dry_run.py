@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
+from engine.act.asks import Ask
+from engine.act.executors import Executors
+from engine.act.executors.calls import Call
 from engine.config.settings import Settings
 from engine.deliver.plain import as_text
 from engine.errors import Invalid
@@ -39,6 +42,7 @@ def _effects(settings: Settings, hit: Hit, event: Observed) -> Iterator[str]:
         yield f"{trigger.name} would hand it to the model."
     try:
         if ask := trigger.request and effects.ask_of(trigger, trigger.request, latest, settings.owner):
+            _check_params(settings, ask)
             verdict = decide(
                 settings, Proposal(ask.action, ask.params, sender_of(trigger), ask.user or settings.owner)
             )
@@ -46,3 +50,12 @@ def _effects(settings: Settings, hit: Hit, event: Observed) -> Iterator[str]:
             yield f"  By the config alone: {verdict.level}. {verdict.reason}"
     except Invalid as error:
         yield f"{trigger.name} could not make its request. {error}"
+
+
+def _check_params(settings: Settings, ask: Ask) -> None:
+    """For the executors that can tell without a server."""
+    action = settings.actions[ask.action]
+    if executor := action.http or action.command or action.imap:
+        Executors(settings.secrets).check(
+            executor, Call("req_check", ask.action, ask.params, "check", "check")
+        )

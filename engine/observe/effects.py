@@ -1,5 +1,6 @@
 """What a trigger makes of an event: a card, or an ask. Pure, so that a dry run shows the very same."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,14 +52,18 @@ def tally(events: Sequence[Observed]) -> str:
     phrases, before = [], ""
     for name, number in Counter(event.name for event in events).items():
         noun, _, verb = name.replace("_", " ").rpartition(".")
-        said = (
-            ""
-            if noun and noun == before
-            else f"{noun.replace('.', ' ') or f'{verb} event'}{'s' * (number != 1)} "
-        )
-        phrases.append(f"{number:,} {said}{verb if noun else ''}".strip())
+        thing = noun.replace(".", " ") or f"{verb.removesuffix('event')} event".strip()
+        said = "" if noun and noun == before else thing if number == 1 else _plural(thing)
+        phrases.append(" ".join(filter(None, (f"{number:,}", said, noun and verb))))
         before = noun
     return ", ".join(phrases)
+
+
+def _plural(noun: str) -> str:
+    """GitHub's `issues` is one already."""
+    if re.search(r"(ss|us|sh|ch|x)$", noun):
+        return f"{noun}es"
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun).removesuffix("s") + "s"
 
 
 def notice_card(trigger: Trigger, notice: Notice, latest: Latest) -> Card:
@@ -78,7 +83,7 @@ def notice_card(trigger: Trigger, notice: Notice, latest: Latest) -> Card:
         format="markdown" if form == "markdown" else "text",
         notes=tuple(notes),
         tone="urgent" if notice_urgency(trigger, notice, [event]) == "critical" else "plain",
-        key=alarm_key(trigger, event),
+        key=alarm_key(trigger, event) if event.firing else "",
     )
 
 

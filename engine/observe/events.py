@@ -43,6 +43,7 @@ class Snapshot:
     fields: dict[str, Any] = field(default_factory=dict)
     # Everything there is, by a stable key. The changes since the last poll become `NOUN.added` and so on.
     rows: dict[str, Row] = field(default_factory=dict)
+    # Under any other noun, a change in the fields is only `totals.changed`.
     noun: str = "row"
     # False where rows drop off by themselves, as in a feed, or where some could not be read.
     removals: bool = True

@@ -36,6 +36,8 @@ class Intake:
     def __init__(self, settings: Settings, trouble: Trouble) -> None:
         self._batching, self._kept_for, self._trouble = settings.batching, settings.retention.events, trouble
         self._matcher = Matcher(settings.triggers)
+        # To tell a recovery, a threshold looks back from when it was crossed.
+        self._samples_for = max([self._kept_for, *(2 * t.over for t in settings.triggers.thresholds)])
         # Only a hint of when a batch may be full. Its handler counts for itself.
         self._waiting = Counter[str]()
 
@@ -60,6 +62,7 @@ class Intake:
     async def _keep(self, tx: Tx, source: str, arrival: Arrival) -> None:
         event_id, (window, most, _) = new_id("evt"), self.batching(source)
         await Event.sql(_KEEP, event_id, tx.now, source, to_json(arrival.event).decode())
+        self._waiting[source] += any(not hit.problem for hit in arrival.hits)
         for hit in arrival.hits:
             if hit.problem:
                 await self._trouble.note(tx, hit.trigger, hit.problem)
@@ -71,14 +74,13 @@ class Intake:
                 or urgency_of(hit.trigger, arrival.event) in ("high", "critical")
             )
             await Match.sql(_MATCH, tx.now, source, hit.trigger.name, event_id, urgent, hit.ends)
-            self._waiting[source] += 1
             tx.schedule(BATCH, source, tx.now if urgent or self._waiting[source] >= most else tx.now + window)
 
     def left(self, source: str, number: int) -> None:
         self._waiting[source] = number
 
     async def prune(self, tx: Tx, _: str) -> datetime:
-        """The due-work handler. A sync's latest sample stays, however old."""
+        """The due-work handler. A sample stays until the one that replaced it is old too."""
         old = "at < ? AND id NOT IN (SELECT event_id FROM trigger_match) LIMIT ?"
         gone = await Event.sql(
             f"DELETE FROM event WHERE id IN (SELECT id FROM event WHERE {old}) RETURNING id",
@@ -87,8 +89,6 @@ class Intake:
         )
         if len(gone) == PRUNED_AT_A_TIME:
             return tx.now
-        await Sample.sql(
-            "DELETE FROM sample WHERE at < ? AND id NOT IN (SELECT max(id) FROM sample GROUP BY sync)",
-            tx.now - self._kept_for,
-        )
+        last, before = "SELECT max(id) FROM sample WHERE at < ? GROUP BY sync", tx.now - self._samples_for
+        await Sample.sql(f"DELETE FROM sample WHERE at < ? AND id NOT IN ({last})", before, before)
         return tx.now + timedelta(hours=1)

@@ -121,15 +121,15 @@ class Polls:
             snapshot: Snapshot = await reader.read(
                 polled.settings, Poll(self.fetcher, state.cursor, now, zone)
             )
+            if not snapshot.unchanged:
+                await self._keep_rows(name, snapshot, baseline=not state.read_at)
+            return await self._store.write(
+                self._read, polled, snapshot, *typed_fields(snapshot.fields, polled.types, zone)
+            )
         except Exception as error:
             if not isinstance(error, PollFailed):
                 log.exception("Cannot poll %s", name)
             return await self._store.write(self._failed, polled, error)
-        if not snapshot.unchanged:
-            await self._keep_rows(name, snapshot, baseline=not state.read_at)
-        return await self._store.write(
-            self._read, polled, snapshot, *typed_fields(snapshot.fields, polled.types, zone)
-        )
 
     async def _keep_rows(self, name: str, snapshot: Snapshot, *, baseline: bool) -> None:
         async def keep(tx: Tx, changes: list[rows.Change]) -> None:
@@ -202,9 +202,9 @@ class Polls:
 
 
 def _changed(name: str, snapshot: Snapshot, before: dict[str, Any], values: dict[str, Any]) -> Observed:
-    changed = [field for field in values if values[field] != before.get(field)]
+    changed = [field for field in values | before if values.get(field) != before.get(field)]
     lines = [
-        f"{field}: {one_line(show(before.get(field)), 200)} → {one_line(show(values[field]), 200)}"
+        f"{field}: {one_line(show(before.get(field)), 200)} → {one_line(show(values.get(field)), 200)}"
         for field in changed
     ]
     beside_others = snapshot.rows or snapshot.events or snapshot.noun != "row"

@@ -38,9 +38,8 @@ class Silence:
         state.heard_at = state.heard_at or tx.now
         due = state.heard_at + trigger.quiet_for
         # An event that is still in its batch has been heard, and will set the next time.
-        if due <= tx.now and not await Match.where(
-            "source = ? AND trigger_name = ? LIMIT 1", trigger.source, name
-        ):
+        unheard = not await Match.where("source = ? AND trigger_name = ? LIMIT 1", trigger.source, name)
+        if due <= tx.now and unheard and not state.paused:
             state.firing_since = tx.now
             events = listing(trigger.event, "or") or "new"
             title = f"No {events} event from {trigger.source} for {span(trigger.quiet_for)}"

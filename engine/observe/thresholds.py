@@ -47,7 +47,8 @@ def measure(clause: Clause, history: Sequence[Values], types: Mapping[str, str],
 
 def _change(name: str, clause: Clause, values: list[float]) -> Measure:
     """A fall counts from the period's highest value and a rise from its lowest, so that neither hides the other."""
-    start, now = (max if clause.limit < 0 else min)(values), values[-1]
+    is_fall = clause.limit < 0 or (clause.limit == 0 and "<" in clause.operator)
+    start, now = (max if is_fall else min)(values), values[-1]
     if not start and now and clause.unit == "percent":
         start = next(value for value in values if value)
     share = (now - start) / abs(start) * 100 if start else 0
@@ -112,6 +113,14 @@ async def history_since(sync: str, since: datetime) -> list[Values]:
     ]
 
 
+async def _comparable(trigger: OnThreshold, since: datetime) -> bool:
+    """A new baseline forgets what a change was measured from, and so cannot show that it is over."""
+    if await Sample.ids("sync = ? AND at < ? LIMIT 1", trigger.source, since):
+        return True
+    values = (await history_since(trigger.source, since))[-1]
+    return all(clause.field in values for clause in trigger.condition.clauses.values())
+
+
 async def check(tx: Tx, trigger: OnThreshold, types: Mapping[str, str]) -> Arrival | None:
     """After a poll: the event that raises or ends this threshold's alarm, if either is due."""
     state = await state_of(trigger)
@@ -126,17 +135,16 @@ async def check(tx: Tx, trigger: OnThreshold, types: Mapping[str, str]) -> Arriv
 
     try:
         event, since = await crossed(tx.now), state.firing_since
-        if bool(event) == bool(since) or state.paused:
-            return None
         # A fall that has only grown old is no recovery. The alarm stands, and the next fall raises another.
-        recovered = since and not await crossed(since)
+        recovered = since and not event and not await crossed(since) and await _comparable(trigger, since)
     except Unevaluable as cause:
         problem = f"Its condition could not be checked, as {cause}."
         return Arrival(Observed("threshold.unchecked", {}, (), problem), [Hit(trigger, problem=problem)])
-    state.firing_since, state.error = tx.now if event else None, ""
+    event, state.error = event if since or not state.paused else None, ""
+    state.firing_since = (since or tx.now) if event else None
     await state.put()
     key = (since or tx.now).isoformat()
-    if event:
+    if event and not since:
         return Arrival(replace(event, title=f"{trigger.source}: {event.title}", key=key), [Hit(trigger)])
     cleared = Observed("threshold.cleared", {}, (), "", key=key, resolved=True)
     return Arrival(cleared, [Hit(trigger, ends=True)]) if recovered else None

@@ -36,7 +36,7 @@ def _snapshot(sync: Mailbox, poll: Poll, folder: Folder) -> Snapshot:
     numbering = fingerprint(sync.host, sync.username, sync.folder, folder.validity)
     if poll.cursor.get("numbering") != numbering:
         cursor = {"numbering": numbering, "last": max(folder.search("UID *"), default=0), "watched": []}
-        return Snapshot(fields={"unread": len(folder.search("UNSEEN"))}, cursor=cursor)
+        return Snapshot({"unread": len(folder.search("UNSEEN"))}, noun="email", cursor=cursor)
     last, watched = poll.cursor["last"], set(poll.cursor["watched"])
     # `N:*` gives the newest mail even when its UID is below N.
     arrived = [uid for uid in folder.search(f"UID {last + 1}:*") if uid > last]
@@ -57,7 +57,7 @@ def _snapshot(sync: Mailbox, poll: Poll, folder: Folder) -> Snapshot:
         if time.monotonic() > deadline:
             break
     cursor = {"numbering": numbering, "last": last, "watched": sorted(watched)[-MOST_WATCHED:]}
-    return Snapshot(fields={"unread": len(unread)}, events=events, problems=problems, cursor=cursor)
+    return Snapshot({"unread": len(unread)}, noun="email", events=events, problems=problems, cursor=cursor)
 
 
 def _events(sync: Mailbox, uid: int, mail: Mail, changes: list[str]) -> list[Observed]:

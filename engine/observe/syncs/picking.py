@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,9 +10,12 @@ import jmespath
 
 from engine.config.syncs.data import Json
 from engine.observe.events import PollFailed, Row, Snapshot
+from engine.store.fields import storable
 from engine.text import one_line, show
 
 MOST_FIELDS = 200
+
+_HALF = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
 
 
 def _float(text: str) -> float | None:
@@ -20,7 +24,9 @@ def _float(text: str) -> float | None:
 
 def decode(body: bytes) -> Any:
     try:
-        return json.loads(body, parse_float=_float, parse_constant=_float)
+        data = json.loads(body, parse_float=_float, parse_constant=_float)
+        # Text that was cut in the middle of an emoji could not be stored.
+        return json.loads(storable(json.dumps(data, ensure_ascii=False))) if _HALF.search(body) else data
     except (ValueError, RecursionError):
         what = "a web page or XML, and not JSON" if body.lstrip().startswith(b"<") else "not valid JSON"
         raise PollFailed(f"The answer is {what}.") from None
