@@ -12,8 +12,8 @@ from engine.act.answers import NOT_YOURS
 from tests.executors.test_ready import KEY, Services
 from tests.harness import ADA, BO, NOON
 from tests.observe.test_syncs_presets import pull, subscription
+from tests.observe.test_syncs_streams_imap import account, server  # noqa: F401
 from tests.process import ROOT
-from tests.service.test_watching import imap, inbox  # noqa: F401
 from tests.standins.dovecot import letter
 
 OPS, SUPPORT = -1001234567890, "C0SUPPORT"
@@ -47,19 +47,21 @@ class World(Services):
 @pytest.fixture
 async def world():
     world = World()
-    async with Server(world.app, host="127.0.0.1") as server:
-        world.url = str(server.make_url(""))
+    async with Server(world.app, host="127.0.0.1") as local:
+        world.url = str(local.make_url(""))
         yield world
 
 
 @pytest.fixture
-def example(start, tg, slack, world, inbox):  # noqa: F811
+def example(start, tg, slack, world, account):  # noqa: F811
     async def example(name, **sections):
         config = YAML(typ="safe").load(ROOT / "examples" / f"{name}.yaml") | sections
         for channel, settings in config["channels"].items():
             settings |= {"api_url": {"telegram": tg, "slack": slack}[channel].url, **FAST}
         for part in (*config["sources"].values(), *config.get("data_syncs", ()), *config["actions"].values()):
-            part |= {"api_url": world.url} if "api_key" in part else inbox.settings if "host" in part else {}
+            part |= (
+                {"api_url": world.url} if "api_key" in part else account.settings if "host" in part else {}
+            )
         text = json.dumps({"rooms": {}, "api_keys": [], **config})
         assert "https://" not in text and "imap.example.com" not in text
         environ = dict.fromkeys(SECRETS, "hook-secret") | {
@@ -89,8 +91,8 @@ def stripe_event(kind, **about):
     }
 
 
-async def test_a_founders_morning(example, world, inbox, tg):  # noqa: F811
-    inbox.client.create("Archive")
+async def test_a_founders_morning(example, world, account, tg):  # noqa: F811
+    account.client.create("Archive")
     world.documents = {
         "/v1/events": [],
         "/v1/subscriptions": [subscription("a", 77_000), subscription("b", 23_000)],
@@ -108,8 +110,8 @@ async def test_a_founders_morning(example, world, inbox, tg):  # noqa: F811
     ]
     world.documents["/repos/example/shop/pulls"].append(pull(2, "2027-03-10T12:30:00Z"))
     world.documents["/ics"] = calendar(17)
-    inbox.deliver(letter("Terms").replace(b"bo@example.com", b"bo@fund.example.com"))
-    inbox.deliver(letter("Weekly", "List-Id: <weekly.example.com>"))
+    account.deliver(letter("Terms").replace(b"bo@example.com", b"bo@fund.example.com"))
+    account.deliver(letter("Weekly", "List-Id: <weekly.example.com>"))
     await leeway.advance(hours=1)
     await leeway.advance(seconds=30)
     for news in ("mrr fell 23%, from 1,000 to 770", "20.00 USD", "pr_age is 3 days", "Bo: Terms", "Board"):
@@ -126,7 +128,7 @@ async def test_a_founders_morning(example, world, inbox, tg):  # noqa: F811
     tg.tap(ADA, digest, next(label for label in digest.buttons if "Approve" in label))
     await tg.until(lambda: any(call.method == "answerCallbackQuery" for call in tg.calls[-3:]))
     await leeway.settle()
-    assert (inbox.uids(), inbox.uids("Archive")) == ([1], [1])
+    assert (account.uids(), account.uids("Archive")) == ([1], [1])
 
 
 def down(service, status="firing"):
@@ -166,10 +168,10 @@ async def test_a_shift_on_call(example, tg, tmp_path, monkeypatch):
     await tg.message(OPS, "No backup.done event from jobs for 26 hours")
 
 
-async def test_a_day_at_the_support_desk(example, world, inbox, slack):  # noqa: F811
+async def test_a_day_at_the_support_desk(example, world, account, slack):  # noqa: F811
     leeway = await example("support-desk")
     for subject in ("Login", "Invoice"):
-        inbox.deliver(letter(subject))
+        account.deliver(letter(subject))
     await leeway.advance(minutes=2)
     await leeway.advance(minutes=5)
     await slack.message(SUPPORT, "2 emails received")

@@ -1,5 +1,8 @@
 """What goes wrong in a long watch: loops, jams, and alarms that end too soon or never."""
 
+# Imported fixtures are named again as parameters.
+# ruff: noqa: F811
+
 import json
 
 import pytest
@@ -13,26 +16,14 @@ from engine.observe.events import Observed
 from engine.observe.thresholds import judge
 from engine.store.models import Event, Match, Request
 from tests.harness import ADA, NOON
+from tests.observe.test_syncs_streams_imap import account, server  # noqa: F401
 from tests.service.test_syncs import DROP, watch  # noqa: F401
 from tests.service.test_triggers import AT_ONCE, alerts, config, texts
-from tests.standins import dovecot
 from tests.standins.dovecot import letter
 
 
-@pytest.fixture(scope="module")
-def imap():
-    with dovecot.running() as server:
-        yield server
-
-
-@pytest.fixture
-def inbox(imap):
-    with imap.account() as account:
-        yield account
-
-
-def polling(inbox, **more):
-    sync = {"name": "mail", "source": "imap", "auto_submitted": True, **inbox.settings}
+def polling(account, **more):
+    sync = {"name": "mail", "source": "imap", "auto_submitted": True, **account.settings}
     triggers = {"webhooks": [{"name": "any_mail", "sync": "mail"}]}
     return json.dumps(
         {"data_syncs": [sync], "triggers": triggers, "batching": {"default_window": "immediate"}, **more}
@@ -43,11 +34,11 @@ async def names():
     return [event.observed["name"] for event in await Event.all().order_by("id")]
 
 
-async def test_two_mails_in_one_second_and_three_restarts_are_two_events(start, inbox, tg):
-    leeway = await start(polling(inbox))
+async def test_two_mails_in_one_second_and_three_restarts_are_two_events(start, account, tg):
+    leeway = await start(polling(account))
     await leeway.settle()
     for subject in ("first", "second"):
-        inbox.deliver(letter(subject, "Date: Wed, 10 Mar 2027 12:00:00 +0000"))
+        account.deliver(letter(subject, "Date: Wed, 10 Mar 2027 12:00:00 +0000"))
     for _ in range(3):
         await leeway.restart(minutes=2)
         await leeway.settle()
@@ -56,16 +47,16 @@ async def test_two_mails_in_one_second_and_three_restarts_are_two_events(start, 
     assert summary.count("Bo: first") == summary.count("Bo: second") == 1
 
 
-async def test_notifications_to_the_polled_inbox_set_nothing_off(start, inbox, mail):
+async def test_notifications_to_the_polled_inbox_set_nothing_off(start, account, mail):
     users = {"ada": {"email": "ada@example.com"}, "bo": {}}
-    leeway = await start(polling(inbox, channels={"email": mail.settings}, users=users, rooms={}))
+    leeway = await start(polling(account, channels={"email": mail.settings}, users=users, rooms={}))
     await leeway.settle()
-    inbox.deliver(letter("question"))
+    account.deliver(letter("question"))
     await leeway.advance(minutes=2)
     [told] = mail.sent
-    inbox.deliver(told.raw)
+    account.deliver(told.raw)
     await leeway.advance(minutes=2)
-    inbox.mark_read(2)
+    account.mark_read(2)
     await leeway.advance(minutes=2)
     assert [sent.subject for sent in mail.sent] == ["Bo: question"]
 
@@ -136,7 +127,7 @@ async def test_an_alarm_ends_after_its_recipient_has_left_the_config(start, tg):
     assert not await Match.exists() and not texts(tg)
 
 
-async def test_a_fall_after_a_steady_month_is_not_resolved_by_pruning(watch):  # noqa: F811
+async def test_a_fall_after_a_steady_month_is_not_resolved_by_pruning(watch):
     _, then = await watch(DROP)
     await then({"mrr": 10_000}, hours=31 * 24)
     for _ in range(3):
@@ -144,7 +135,7 @@ async def test_a_fall_after_a_steady_month_is_not_resolved_by_pruning(watch):  #
     assert await Request.all().values_list("status", flat=True) == ["pending"]
 
 
-async def test_a_paused_threshold_still_withdraws_on_recovery(watch):  # noqa: F811
+async def test_a_paused_threshold_still_withdraws_on_recovery(watch):
     leeway, then = await watch(DROP)
     await then({"mrr": 7_700})
     await leeway.command("/triggers pause drop")
@@ -153,14 +144,14 @@ async def test_a_paused_threshold_still_withdraws_on_recovery(watch):  # noqa: F
     assert await Request.all().values_list("status", flat=True) == ["withdrawn"]
 
 
-async def test_a_thresholds_problem_goes_when_its_field_is_back(watch):  # noqa: F811
+async def test_a_thresholds_problem_goes_when_its_field_is_back(watch):
     leeway, then = await watch(DROP, first={"other": 1})
     assert "no field" in (await leeway.command("/triggers"))["text"]
     await then({"mrr": 1})
     assert "no field" not in (await leeway.command("/triggers"))["text"]
 
 
-async def test_a_new_baseline_is_no_recovery(watch, documents):  # noqa: F811
+async def test_a_new_baseline_is_no_recovery(watch, documents):
     leeway, then = await watch(DROP)
     await then({"mrr": 7_700})
     await leeway.restart(leeway._config.replace("frequency: 1h", "frequency: 1h, schema: {mrr: number}"))
@@ -168,21 +159,21 @@ async def test_a_new_baseline_is_no_recovery(watch, documents):  # noqa: F811
     assert await Request.all().values_list("status", flat=True) == ["pending"]
 
 
-async def test_half_an_emoji_in_a_row_spoils_no_poll(watch, tg):  # noqa: F811
+async def test_half_an_emoji_in_a_row_spoils_no_poll(watch, tg):
     _, then = await watch("webhooks: [{name: rows, sync: revenue}]", "rows: '@'", [{"id": 1}])
     await then([{"id": 1}, {"id": 2, "name": "cut \ud83d"}, {"id": 3, "name": "whole 🚀"}])
     [summary] = texts(tg)
     assert "cut �" in summary and "whole 🚀" in summary
 
 
-async def test_an_answer_that_cannot_be_kept_is_a_failure_with_backoff(watch, documents):  # noqa: F811
+async def test_an_answer_that_cannot_be_kept_is_a_failure_with_backoff(watch, documents):
     leeway, then = await watch(DROP)
     await then({"mrr": 10**400})
     await leeway.advance(seconds=30)
     assert documents.hits == 2 and "Failing: revenue" in (await leeway.command("/status"))["text"]
 
 
-async def test_a_field_that_goes_is_named(watch, tg):  # noqa: F811
+async def test_a_field_that_goes_is_named(watch, tg):
     _, then = await watch("webhooks: [{name: any, sync: revenue}]", first={"a": 1, "b": 2})
     await then({"a": 1})
     assert "b: 2 → null" in (await tg.message(ADA, "revenue changed")).text
