@@ -54,19 +54,18 @@ async def erase_requests(
         named = [*map(str.strip, held), *(id_ for string in held for id_ in _ID.findall(string))]
         texts = {by_mark[mark] for mark in named if mark in by_mark}
         if texts := texts | ({by_origin[request.id]} if request.id in by_origin else set()):
-            await _blank_request(request, texts)
+            await _blank_request(request)
             await _blank_cards(tx, messages, request, texts)
             blanked.add(request.id)
     if blanked:
         await _blank_receipts("req", blanked)
 
 
-async def _blank_request(request: Request, texts: Collection[str]) -> None:
-    for name in ("params", "asked_params", "result"):
-        setattr(request, name, _without(getattr(request, name), texts))
-    # These may quote only a part.
-    request.summary, request.outcome_summary, request.offer = FORGOTTEN, "", None
-    request.comment = _without(request.comment, texts)
+async def _blank_request(request: Request) -> None:
+    """All of its text goes, since it may hold a part of the memory or an earlier wording."""
+    request.params, request.asked_params = _blanked(request.params), _blanked(request.asked_params)
+    request.summary, request.outcome_summary = FORGOTTEN, ""
+    request.result = request.offer = request.comment = None
     await request.put()
     await Evidence.filter(request_id=request.id).update(params=request.params)
 
@@ -99,9 +98,9 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(part)
 
 
-def _without(value: Any, texts: Collection[str]) -> Any:
+def _blanked(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _without(part, texts) for name, part in value.items()}
+        return {name: _blanked(part) for name, part in value.items()}
     if isinstance(value, list):
-        return [_without(part, texts) for part in value]
-    return FORGOTTEN if isinstance(value, str) and any(text in value for text in texts) else value
+        return list(map(_blanked, value))
+    return FORGOTTEN if isinstance(value, str) and not _ID.fullmatch(value) else value
