@@ -120,9 +120,9 @@ class ChatFront:
         if form and not text.startswith("/"):
             values = {form.fields[0].name: text} if form.prose else typed.pairs(text)
             return await self._commands.run(tx, Actor(person), form.choice, values)
-        if not text.startswith("/") and not (origin.private and self._commands.knows(text)):
+        if not (text.startswith("/") or origin.private):
             raise Invalid("I understand buttons and commands. Try /help.")
-        return await self._commands.run(tx, Actor(person), text, about=subject_of(quoted) if quoted else "")
+        return await self._commands.hear(tx, Actor(person), text, about=subject_of(quoted) if quoted else "")
 
     async def _asking_again(self, origin: Origin, person: str, problem: str) -> Reply:
         """After a mistake in a form, the complaint is itself the thing to reply to."""

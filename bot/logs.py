@@ -6,6 +6,11 @@ from engine.text import Secrets
 
 # At debug level these print whole messages, tokens that Leeway handed out among them.
 _TALKATIVE = (
+    "anthropic",
+    "httpcore2",
+    "httpx2",
+    "mcp",
+    "openai",
     "aiosqlite",
     "asyncio",
     "markdown_it",

@@ -8,12 +8,15 @@ from bot.api.openapi import Operation
 from bot.api.schemas import CommandView, MessageView, NewCommand, NewMessage, Option
 from bot.commands.registry import Commands, Reply
 from engine.deliver.cards import Card
-from engine.deliver.keyed import tell
-from engine.deliver.messages import Messages, draft, route_of
+from engine.deliver.keyed import latest, tell
+from engine.deliver.messages import Messages, card_of, draft, route_of
 from engine.deliver.plain import as_text
 from engine.store import tokens
 from engine.store.database import Store
 from engine.store.transactions import Tx
+from engine.think.chat import is_stand_in
+
+LONGEST_THOUGHT = 120
 
 
 class MessagesApi:
@@ -48,14 +51,21 @@ class MessagesApi:
         return await posts.commit(self._store, http, caller.name, MessageView, change)
 
     async def command(self, http: web.Request) -> CommandView:
-        """Run a chat command, or press one of its choices, as the person whom the key acts as."""
+        """Run a chat command, press one of its choices, or talk, as the person whom the key acts as."""
         caller = await self._keys.authenticate(http)
         body = await posts.read(http, NewCommand)
 
-        async def change(tx: Tx) -> CommandView:
-            return _view(await self._commands.run(tx, caller.as_person(), body.text, body.values))
+        replies: list[Reply] = []
 
-        return await posts.commit(self._store, http, caller.name, CommandView, change)
+        async def change(tx: Tx) -> CommandView:
+            replies.append(await self._commands.run(tx, caller.as_person(), body.text, body.values))
+            return _view(replies[-1])
+
+        view = await posts.commit(self._store, http, caller.name, CommandView, change)
+        if replies and isinstance(card := replies[-1], Card) and is_stand_in(card):
+            answer = await self._store.signals.until(card.key, lambda: latest(card.key), LONGEST_THOUGHT)
+            return _view(card_of(answer)) if answer else view
+        return view
 
 
 def _view(reply: Reply) -> CommandView:

@@ -1,6 +1,6 @@
 """/v1/requests."""
 
-import time
+from collections.abc import Callable
 
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
@@ -19,7 +19,7 @@ from engine.store.database import Store
 from engine.store.models import Request
 from engine.store.transactions import Tx
 
-LONGEST_WAIT = 300
+LONGEST_WAIT, LONGEST_JUDGING = 300, 20
 
 
 class Wait(BaseModel):
@@ -52,22 +52,33 @@ class RequestsApi:
             ask = body.model_copy(update={"user": caller.recipient(body.user)})
             return RequestView.of(await self._requests.ask(tx, ask, caller.name, caller.actor))
 
-        return await posts.commit(self._store, http, caller.name, RequestView, change)
+        return await self._judged(await posts.commit(self._store, http, caller.name, RequestView, change))
+
+    async def _judged(self, view: RequestView) -> RequestView:
+        """A pending request with no choices is with the judge of prose constraints, which takes a moment."""
+        if view.status != "pending" or view.choices:
+            return view
+        return await self._once(view.id, lambda request: not request.unjudged, LONGEST_JUDGING)
+
+    async def _once(self, request_id: str, holds: Callable[[Request], bool], seconds: float) -> RequestView:
+        async def look() -> Request | None:
+            return request if holds(request := await Request.load(request_id)) else None
+
+        return RequestView.of(
+            await self._store.signals.until(request_id, look, seconds) or await Request.load(request_id)
+        )
 
     async def get_request(self, http: web.Request) -> RequestView:
         """Read a request, as soon as it is not pending."""
         caller = await self._keys.authenticate(http)
         try:
-            deadline = time.monotonic() + min(Wait.model_validate(dict(http.query)).wait, LONGEST_WAIT)
+            wait = min(Wait.model_validate(dict(http.query)).wait, LONGEST_WAIT)
         except ValidationError as error:
             raise unreadable(error) from None
-        signals = self._store.signals
-        with signals.listen(http.match_info["id"]) as listener:
-            request = await _visible(http, caller)
-            while request.status == "pending" and not signals.closing and time.monotonic() < deadline:
-                await listener.wait(deadline - time.monotonic())
-                request = await Request.load(request.id)
-        return RequestView.of(request)
+        request = await _visible(http, caller)
+        if request.status != "pending" or not wait:
+            return RequestView.of(request)
+        return await self._once(request.id, lambda request: request.status != "pending", wait)
 
     async def withdraw(self, http: web.Request) -> RequestView:
         """Withdraw a request that has not been answered, or has not begun to run."""
@@ -88,7 +99,7 @@ class RequestsApi:
             )
             return RequestView.of(request)
 
-        return await posts.commit(self._store, http, caller.name, RequestView, change)
+        return await self._judged(await posts.commit(self._store, http, caller.name, RequestView, change))
 
     async def report_outcome(self, http: web.Request) -> RequestView:
         """Say how it went, with the requester's key or with the Leeway-Outcome-Token of the run."""

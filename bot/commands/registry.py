@@ -12,6 +12,8 @@ from engine.store.transactions import Tx
 # The most used, and the order of /help.
 MENU = ("pending", "remind", "tasks", "digest", "permissions", "pause", "status", "help")
 GROUPS = ("Basics", "Tasks", "Memory", "Your attention", "Actions", "Trust", "Watching")
+# Sentences begin with these too.
+_PLAIN_WORDS = ("do", "help", "plan", "why", "status", "allow", "goal", "forget", "undo", "resume")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Commands:
     def __init__(self) -> None:
         self._commands: dict[str, _Command] = {}
         self._buttons: dict[str, Handler] = {}
+        # Takes whatever is neither a command nor a choice.
+        self.on_text: Handler = self._help
         self.command("help", "What you can type here", self._help, group="Basics")
 
     def command(self, usage: str, description: str, handler: Handler, *, group: str) -> None:
@@ -65,13 +69,23 @@ class Commands:
         return [(name, self._commands[name].description) for name in MENU if name in self._commands]
 
     def knows(self, text: str) -> bool:
-        """Whether text that was typed with no slash begins with a command's name."""
-        return "".join(text.lower().split()[:1]) in self._commands
+        """Whether text that was typed with no slash is a command all the same."""
+        first, *rest = text.lower().split() or [""]
+        is_sentence = text.rstrip().endswith("?") or (
+            first in _PLAIN_WORDS and len(rest) > 1 and "=" not in text
+        )
+        return first in self._commands and not (rest and is_sentence)
+
+    async def hear(self, tx: Tx, actor: Actor, text: str, about: str = "") -> Reply:
+        """Something that a person typed, which is never taken for the id of a choice."""
+        if text.lstrip().startswith("/") or self.knows(text):
+            return await self.run(tx, actor, text, about=about)
+        return await self.on_text(Use(tx, actor.name, actor.key, text.strip()))
 
     async def run(
         self, tx: Tx, actor: Actor, text: str, values: Mapping[str, str] | None = None, about: str = ""
     ) -> Reply:
-        """Carry out `/command words`, or the choice with this id."""
+        """Carry out `/command words` or the choice with this id, or else hear it as talk."""
         handler, words = self._find(text.strip())
         return await handler(Use(tx, actor.name, actor.key, words, values, about))
 
@@ -79,6 +93,8 @@ class Commands:
         verb, colon, subject = text.partition(":")
         if colon and verb in self._buttons:
             return self._buttons[verb], subject
+        if text and not (text.startswith("/") or self.knows(text)):
+            return self.on_text, text
         name, *words = text.removeprefix("/").split(maxsplit=1) or ["help"]
         if command := self._commands.get(name.lower()):
             return command.handler, "".join(words)

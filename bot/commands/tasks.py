@@ -14,7 +14,7 @@ from engine.deliver.messages import Messages
 from engine.errors import Conflict, Invalid, NotAllowed, NotFound
 from engine.schedule import cards
 from engine.schedule.firing import Firing
-from engine.schedule.tasks import Tasks, save, schedule_of
+from engine.schedule.tasks import Tasks, save, schedule_of, slug_of
 from engine.schedule.when import Ambiguous, Reading, Schedule, parse
 from engine.store.models import Task
 from engine.store.rows import marks
@@ -41,7 +41,7 @@ class TaskCommands:
 
     async def _show(self, use: Use, task: Task, status: str = "") -> Card:
         return cards.task_card(
-            task, await self._hours(use), use.tx.now, has_model=bool(self._firing.instruct), status=status
+            task, await self._hours(use), use.tx.now, has_model=bool(self._firing.instructor), status=status
         )
 
     async def _list(self, use: Use) -> Card:
@@ -78,9 +78,7 @@ class TaskCommands:
         reminder = reminder or bool(re.search(r"(?i)\bremind me\b", phrase.partition("=")[0]))
         task_words.set_what(self._tasks, task, readings[0].rest, reminder=reminder)
         task_words.apply_options(self._tasks, task, options)
-        task.slug = f"{'-'.join(re.findall(r'[a-z0-9]+', task.name.lower())[:3])[:30]}-{task.id[-6:]}".lstrip(
-            "-"
-        )
+        task.slug = slug_of(task)
         use.tx.journal("task.added", task.id, use.person)
         return await self._reschedule(use, task, readings)
 
@@ -182,9 +180,8 @@ class TaskCommands:
                 use.tx, task, "paused" if verb == "pause" else "active", use.person, note
             )
         elif task.next_at and verb in ("skip", f"skip{task.next_at:%m%d%H%M%S}"):
-            task.last_slot = skipped = task.next_at
-            await self._tasks.plan(use.tx, task)
-            use.tx.journal("task.skipped", task.id, use.person)
+            skipped = task.next_at
+            await self._tasks.skip(use.tx, task, use.person)
             return f"Skipping {(await self._hours(use)).say(skipped, use.tx.now)}."
         return ""
 

@@ -55,7 +55,7 @@ class UndoCommands:
         mine = self._directory.audiences(use.person)
         same = ("AND requester = ? AND action = ?", like.requester, like.action) if like else ("",)
         return await Request.ids(
-            f"holder IN ({marks(mine)}) AND status = 'approved' AND answered_by IS NULL {same[0]}"
+            f"holder IN ({marks(mine)}) AND status = 'approved' AND answered_by IS NULL AND NOT reads {same[0]}"
             " ORDER BY settled_at DESC, id DESC LIMIT ?",
             *mine,
             *same[1:],

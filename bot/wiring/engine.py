@@ -7,6 +7,7 @@ from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_de
 from bot.wiring.observing import Observing, wire_observing
 from bot.wiring.remembering import wire_remembering
 from bot.wiring.scheduling import Scheduling, wire_scheduling
+from bot.wiring.thinking import wire_agent, wire_evaluator, wire_thinking
 from channels import open_mailer
 from engine.act.executors import Executors
 from engine.config.settings import Settings
@@ -36,4 +37,7 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     scheduling = wire_scheduling(settings, to, store, delivering, acting)
     observing = wire_observing(settings, to, store, delivering, acting, scheduling)
     stack.push_async_callback(observing.polls.fetcher.close)
+    thinking = wire_thinking(settings, to, store, stack, delivering, acting, executors)
+    wire_agent(to, store, thinking, delivering, acting, scheduling)
+    wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
     return Engine(signer, delivering, acting, scheduling, observing)

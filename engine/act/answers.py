@@ -64,8 +64,11 @@ class Answers:
         if choice == "reject":
             await self._decide(tx, request, actor, choice)
         elif self._count(tx, request, actor, choice):
-            await self._edit(tx, request, changes or {})
-            await self._decide(tx, request, actor, choice)
+            if await self._edit(tx, request, changes or {}) and self._gate.needs_a_judge:
+                await self._lessons.note(tx, request, approved=True)
+                await self._requests.await_judge(tx, request, actor)
+            else:
+                await self._decide(tx, request, actor, choice)
         else:
             await self._requests.publish(tx, request)
         return request
@@ -103,19 +106,21 @@ class Answers:
             tx.journal("request.seconded", request.id, person)
         return len(request.approvals) >= request.quorum
 
-    async def _edit(self, tx: Tx, request: Request, changes: dict[str, Any]) -> None:
+    async def _edit(self, tx: Tx, request: Request, changes: dict[str, Any]) -> bool:
+        """Says whether anything changed."""
         params = _merged(request.params, changes)
         if not _differ(params, request.params):
-            return
+            return False
         verdict = await self._gate.review(tx, replace(proposal_of(request), params=params))
         if verdict.level == "forbidden":
             raise NotAllowed(f"With those values it is forbidden. {verdict.reason}", subject=request.id)
         was = await self._gate.review(tx, proposal_of(request))
         if (verdict.approvers, verdict.quorum, verdict.high_risk) != (was.approvers, 1, False):
             raise NotAllowed("With those values it needs more than your approval.", subject=request.id)
-        self._actions.check(request.action, params)
+        self._actions.check_request(request, params)
         await self._lessons.note(tx, request, approved=False)
         request.asked_params, request.params = request.params, params
+        return True
 
     async def _decide(
         self, tx: Tx, request: Request, actor: Actor, choice: str, *, teaches: bool = True
@@ -140,7 +145,7 @@ class Answers:
         )
         by = Actor(request.asked_by, request.asked_with)
         follow_up = await self._requests.ask(tx, ask, request.requester, by, consent=actor)
-        if follow_up.status != "pending":
+        if follow_up.status != "pending" or follow_up.unjudged:
             await self._requests.report(tx, follow_up, actor.name)
         return follow_up
 

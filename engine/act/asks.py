@@ -105,3 +105,8 @@ class OwnAsk(Ask):
     alarm: str | None = None
     # Leeway thought of it, so if it runs unasked it takes its turn under the rate limits.
     limited: bool = False
+    built_in: bool = False
+    by_model: bool = False
+    reads: bool = False
+    # Each source that wants it asked whatever the rules say, with its reason.
+    cautions: dict[str, str] = {}

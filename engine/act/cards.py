@@ -26,7 +26,7 @@ _OBJECTIONS = {"ask": "You will be asked next time.", "never": "This is now forb
 
 def options(request: Request) -> list[tuple[str, str, Style]]:
     """The answers that a request can take now: id, label and style."""
-    if request.status != "pending":
+    if request.status != "pending" or request.unjudged:
         return []
     found: list[tuple[str, str, Style]] = [("approve", "Approve", "yes"), ("reject", "Reject", "no")]
     if request.confirming:
@@ -113,10 +113,12 @@ def _choices(request: Request) -> Iterator[Choice]:
             style=style,
             quick=choice in ("approve", "reject"),
         )
-    if request.status == "pending":
+    if options(request):
         yield Choice(id=f"answer:{request.id}:comment", label="Reject with comment")
     if ran_unasked(request):
         yield from _objections(request)
+    elif can_undo(request):
+        yield Choice(id=f"object:{request.id}:undo", label="Undo")
     if request.outcome == "unknown":
         yield Choice(id=f"outcome:{request.id}:succeeded", label="It worked")
         yield Choice(id=f"outcome:{request.id}:failed", label="It did not")
@@ -132,7 +134,7 @@ def can_cancel(request: Request) -> bool:
 
 
 def can_undo(request: Request) -> bool:
-    if request.undo_id or not ran_unasked(request):
+    if request.undo_id or not (ran_unasked(request) or (request.built_in and request.status == "approved")):
         return False
     return (bool(request.delay) and can_cancel(request)) or (
         request.reversible and request.outcome != "failed"
@@ -166,7 +168,7 @@ def undo_status(undo: Request) -> str:
 
 
 def _notes(request: Request) -> Iterator[str]:
-    if request.source != "default" and request.level == "needs_approval":
+    if request.source not in ("", "default") and request.level == "needs_approval":
         yield request.reason
     if request.status == "pending" and request.offer:
         yield request.offer["text"]
@@ -191,6 +193,8 @@ def status_of(request: Request) -> str:
 
 def _decision(request: Request) -> str:
     match request.status:
+        case "pending" if request.unjudged:
+            return "Checking it against your constraints…"
         case "pending":
             return _progress(request)
         case "approved" if request.approvals:

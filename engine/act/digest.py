@@ -12,7 +12,7 @@ from engine.store.transactions import Tx
 from engine.text import count, listing
 
 MOST = 200
-_SETTLED = "holder = ? AND settled_at >= ? AND settled_at < ?"
+_SETTLED = "holder = ? AND settled_at >= ? AND settled_at < ? AND NOT reads"
 _UNASKED = "status = 'approved' AND answered_by IS NULL AND (outcome IS NULL OR outcome NOT IN ('failed', 'unknown'))"
 
 

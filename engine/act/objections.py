@@ -24,8 +24,9 @@ class Objections:
         self._requests, self._record, self._grants, self._guardrails = requests, record, grants, guardrails
 
     async def undo(self, tx: Tx, request_id: str, actor: Actor) -> Request:
-        request = await _unasked(request_id, actor)
+        request = await answerable(request_id, Actor(actor.person))
         if not can_undo(request):
+            await _unasked(request_id, actor)
             why = (
                 "That has been undone already."
                 if request.undo_id
@@ -41,7 +42,11 @@ class Objections:
             return request
         await request.put()
         ask = OwnAsk.model_construct(
-            action=UNDO + request.action, params=request.params, user=actor.name, undoes=request.id
+            action=UNDO + request.action,
+            params=request.params,
+            user=actor.name,
+            undoes=request.id,
+            built_in=bool(request.built_in),
         )
         await self._requests.ask(tx, ask, actor.name, Actor(), consent=actor)
         return await Request.load(request.id)

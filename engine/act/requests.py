@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from engine.act.actions import Actions
+from engine.act.actions import UNDO, Actions
 from engine.act.asks import Actor, Ask, OwnAsk
 from engine.act.cards import can_cancel, ran_unasked, request_card, undo_status
 from engine.act.chasing import chase_of
+from engine.act.drafts import draft_request, preview
 from engine.config.values import Urgency
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, draft
@@ -16,18 +17,25 @@ from engine.permit.evidence import Trust
 from engine.permit.findings import Finding, Proposal
 from engine.permit.gate import Gate
 from engine.permit.verdicts import UNKNOWN, Verdict
-from engine.store.fields import new_id
 from engine.store.models import Grant, Message, Request, Status
 from engine.store.transactions import Tx
 from engine.store.turns import Turns
 
-WAIT, RUN, TASK = "wait", "run", "task"
+WAIT, RUN, TASK, JUDGE = "wait", "run", "task", "judge"
 BUSY = ("queued", "running", "accepted")
 DEFAULT_EXPIRY = timedelta(hours=24)
 
 
 def proposal_of(request: Request) -> Proposal:
-    return Proposal(request.action, request.params, request.requester, request.addressee, request.tier)
+    return Proposal(
+        request.action,
+        request.params,
+        request.requester,
+        request.addressee,
+        request.tier,
+        request.built_in,
+        tuple(Finding(**ceiling) for ceiling in request.ceilings),
+    )
 
 
 def is_finished(request: Request) -> bool:
@@ -53,35 +61,51 @@ class Requests:
         self, tx: Tx, ask: Ask, requester: str, by: Actor, *, consent: Actor | None = None
     ) -> Request:
         """Put a request to the gate. `consent` is a person who has seen these params and already said yes."""
-        request = _draft(tx, ask, requester, by, ask.user or self._directory.owner)
-        if isinstance(ask, OwnAsk):
-            request.undoes, request.tier, request.continuation = ask.undoes, ask.tier, ask.continuation
-            request.alarm = ask.alarm
-        request.declared = self._actions.runner(request) is not None
+        request = draft_request(tx, ask, requester, by, ask.user or self._directory.owner)
+        if isinstance(ask, OwnAsk) and ask.built_in:
+            await preview(tx, request, self._actions.built_in[ask.action.removeprefix(UNDO)], self._directory)
+        request.declared = bool(request.built_in or self._actions.runner(request))
+        limited = isinstance(ask, OwnAsk) and ask.limited
+        if (
+            self._gate.needs_a_judge
+            and (await self._gate.review(tx, proposal_of(request))).level != "forbidden"
+        ):
+            self._actions.check_request(request, request.params)
+            await self.await_judge(tx, request, consent, limited=limited)
+        else:
+            await self.rule(tx, request, consent, limited=limited)
+        return request
+
+    async def await_judge(
+        self, tx: Tx, request: Request, consent: Actor | None, *, limited: bool = False
+    ) -> None:
+        """Until then nobody can answer it."""
+        request.unjudged, request.approvers = {"consent": consent and consent.person, "limited": limited}, []
+        request.approvals = []
+        tx.schedule(JUDGE, request.id)
+        await self.publish(tx, request)
+
+    async def rule(self, tx: Tx, request: Request, consent: Actor | None, *, limited: bool) -> None:
         ruling = await self._gate.judge(tx, proposal_of(request))
         self.apply(request, ruling.verdict)
         request.grant_ids = [grant.id for grant in ruling.grants]
         request.offer = ruling.offer.model_dump() if ruling.offer else None
-        tx.journal("request.made", request.id, requester, action=request.action, **_ruling_of(request))
+        if request.level != "forbidden" and request.is_new:
+            self._actions.check_request(request, request.params)
+        tx.journal(
+            "request.made", request.id, request.requester, action=request.action, **_ruling_of(request)
+        )
         if request.level == "forbidden":
             await self._forbid(tx, request)
-            return request
-        for action, params in [
-            (ask.action, ask.params),
-            *((extra.action, extra.params) for extra in ask.choices),
-        ]:
-            self._actions.check(action, params)
-        if consent and _is_enough(consent, request):
-            request.approvals, request.answered_by, request.choice = [consent.name], consent.name, "approve"
+        elif consent and _is_enough(consent, request):
+            request.approvals, request.answered_by = [consent.name], consent.name
+            request.choice = request.choice or "approve"
             await self.settle(tx, request, "approved", consent.name)
         elif request.level == "needs_approval":
             await self._put_to_people(tx, request, ruling.verdict)
         else:
-            request.not_before = (
-                await self._turns.take(tx) if isinstance(ask, OwnAsk) and ask.limited else None
-            )
+            request.not_before = await self._turns.take(tx) if limited else None
             await self._allow(tx, request, ruling.grants)
-        return request
 
     async def _forbid(self, tx: Tx, request: Request) -> None:
         await self.settle(tx, request, "forbidden")
@@ -92,14 +116,14 @@ class Requests:
 
     async def _allow(self, tx: Tx, request: Request, grants: Sequence[Grant]) -> None:
         """A delay runs from when the report arrives or, where there is none, from now."""
-        if action := self._actions.declared.get(request.action):
+        if not request.built_in and (action := self._actions.declared.get(request.action)):
             request.reversible = action.undo is not None
             request.delay = action.delay.total_seconds() if action.delay else 0
         if request.level == "autonomous":
             _start_delay(tx, request)
         await self.settle(tx, request, "approved")
         # A task tells its result when it has one.
-        if request.level == "notify" and (request.delay or not reports_itself(request)):
+        if request.level == "notify" and not request.reads and (request.delay or not reports_itself(request)):
             givers = {grant.granted_by for grant in grants}.difference(
                 self._directory.members(request.holder)
             )
@@ -134,7 +158,7 @@ class Requests:
             await self.seen(tx, message)
 
     async def _put_to_people(self, tx: Tx, request: Request, verdict: Verdict) -> None:
-        await request.put()
+        await self.publish(tx, request)
         await self.tell(tx, request)
         for at in filter(
             None, (request.expires_at, chase_of(request, verdict, self._directory).next_at(request))
@@ -177,7 +201,7 @@ class Requests:
         await request.put()
 
     async def settle(self, tx: Tx, request: Request, status: Status, actor: str = "") -> None:
-        request.status, request.settled_at, request.confirming = status, tx.now, []
+        request.status, request.settled_at, request.confirming, request.unjudged = status, tx.now, [], None
         runs = status == "approved" and request.declared
         request.outcome = "queued" if runs else None
         if runs:
@@ -232,7 +256,6 @@ class Requests:
         request.status, request.settled_at, request.grant_ids, request.expires_at = "pending", None, [], None
         request.outcome, request.outcome_due_at, request.delay, request.not_before = None, None, 0, None
         tx.journal("request.reopened", request.id, **_ruling_of(request))
-        await self.publish(tx, request)
         await self._put_to_people(tx, request, verdict)
         return False
 
@@ -243,7 +266,7 @@ class Requests:
 
     async def review_pending(self, tx: Tx) -> None:
         """After a restart the config may name other approvers, or forbid what is waiting."""
-        for request in await Request.filter(status="pending"):
+        for request in await Request.where("status = 'pending' AND unjudged IS NULL"):
             before = (request.approvers, request.quorum, request.high_risk, request.offer)
             if request.addressee not in self._directory.names:
                 request.addressee = self._directory.owner
@@ -271,26 +294,3 @@ def _start_clock(tx: Tx, request: Request) -> None:
 
 def _ruling_of(request: Request) -> dict[str, str]:
     return {"level": request.level, "source": request.source, "reason": request.reason}
-
-
-def _draft(tx: Tx, ask: Ask, requester: str, by: Actor, addressee: str) -> Request:
-    return Request(
-        id=new_id("req"),
-        created_at=tx.now,
-        action=ask.action,
-        params=ask.params,
-        summary=ask.summary or "",
-        urgency=ask.urgency,
-        extras=[extra.model_dump() for extra in ask.choices],
-        requester=requester,
-        asked_by=by.person,
-        asked_with=by.key,
-        addressee=addressee,
-        expires_at=tx.now + ask.expires_in if ask.expires_in else None,
-        status="pending",
-        level="needs_approval",
-        source="",
-        reason="",
-        holder=addressee,
-        approvers=[],
-    )

@@ -10,7 +10,7 @@ from engine.act.cards import ran_unasked
 from engine.act.executors import Executors
 from engine.act.executors.calls import Call, Result
 from engine.act.requests import BUSY, RUN, Requests
-from engine.errors import Conflict
+from engine.errors import Conflict, LeewayError
 from engine.store.database import Store
 from engine.store.models import Outcome, Request
 from engine.store.tokens import Signer
@@ -32,7 +32,10 @@ class Runs:
 
     async def run(self, request_id: str) -> datetime | None:
         """The due-work handler. `running` is on disk before anything is done, so a crash cannot repeat it."""
-        request = await self._store.write(self._begin, request_id)
+        try:
+            request = await self._store.write(self._begin, request_id)
+        except LeewayError as error:
+            return await self._store.write(self._refuse, request_id, str(error))
         if not isinstance(request, Request):
             return request
         action = self._actions.runner(request)
@@ -62,7 +65,7 @@ class Runs:
             return await self._conclude(
                 tx, request, Result("unknown", "It started, but no outcome was reported.")
             )
-        if not self._actions.runner(request):
+        if not (self._actions.runner(request) or self._actions.built_in_of(request)):
             return await self._conclude(
                 tx, request, Result("failed", "The config no longer says how to run it.")
             )
@@ -86,7 +89,17 @@ class Runs:
         request.outcome, request.attempts = "running", request.attempts + 1
         await request.put()
         tx.journal("run.started", request.id, attempt=request.attempts)
-        return request
+        if not (built_in := self._actions.built_in_of(request)):
+            return request
+        if undone and built_in.undo:
+            done = await built_in.undo(tx, undone, (undone.result or {}).get("data"))
+        else:
+            done = await built_in.do(tx, request, built_in.read(request.params))
+        return await self._conclude(tx, request, Result("succeeded", done.summary, data=done.data))
+
+    async def _refuse(self, tx: Tx, request_id: str, why: str) -> datetime | None:
+        """A built-in action raised, and so changed nothing."""
+        return await self._conclude(tx, await Request.load(request_id), Result("failed", why))
 
     async def _finish(self, tx: Tx, request_id: str, run: int, result: Result) -> datetime | None:
         request = await Request.load(request_id)
@@ -101,6 +114,8 @@ class Runs:
             result = replace(
                 result, state="unknown", summary=f"An earlier try may have got through. {result.summary}"
             )
+        if request.reads and result.state == "unknown":
+            result = replace(result, state="failed")
         request.outcome, request.outcome_due_at = result.state, None
         request.in_doubt = result.state == "unknown"
         request.outcome_summary = cut(result.summary, LONGEST_SUMMARY)
@@ -112,7 +127,7 @@ class Runs:
             request.outcome_due_at = tx.now + timedelta(seconds=4 ** (request.attempts - 1))
         tx.journal(f"run.{result.state}", request.id, actor)
         await self._requests.publish(tx, request)
-        if request.outcome in ("failed", "unknown") and actor not in request.approvers:
+        if request.outcome in ("failed", "unknown") and actor not in request.approvers and not request.reads:
             # Editing a card notifies nobody, and this is news.
             await self._requests.report(tx, request, request.holder, trouble=True)
         return request.outcome_due_at
@@ -148,6 +163,7 @@ class Runs:
                 summary=request.summary,
                 user=request.addressee,
                 undoes=request.undoes,
+                by_model=request.by_model,
                 tier=3 if request.high_risk else None,
             )
             return await self._requests.ask(

@@ -46,6 +46,9 @@ class Action(Runnable, Approval):
     """With no executor, the requester runs it and the rest still applies."""
 
     description: str = ""
+    # For a model: what each param means, and that the action changes nothing.
+    params: dict[str, str] = {}
+    read_only: bool = False
     risk: Annotated[Literal["normal", "high"], Keyword] | None = None
     scope: dict[str, ScopeKind] = {}
     idempotent: bool = False

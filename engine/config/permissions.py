@@ -60,18 +60,14 @@ class Permissions(Section):
 
 class Constraint(Section):
     text: str
-    when: RequestCondition
+    # With none, the model judges it.
+    when: RequestCondition | None = None
     level: Annotated[Literal["notify", "needs_approval", "forbidden"], Keyword] = "forbidden"
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _enforceable(cls, data: Any) -> Any:
-        if isinstance(data, str) or (isinstance(data, dict) and "when" not in map(str.lower, map(str, data))):
-            raise ValueError(
-                "A constraint in words alone cannot be enforced. Add a condition, like this: "
-                "{text: No big refunds, when: 'action == \"refund\" && params.amount > 1000', level: forbidden}"
-            )
-        return data
+    def _bare(cls, data: Any, handler: Any) -> Any:
+        return handler({"text": data} if isinstance(data, str) else data)
 
 
 class Goal(Section):

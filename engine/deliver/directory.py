@@ -54,6 +54,10 @@ class Directory:
     def is_admin(self, person: str) -> bool:
         return person == self.owner or self._users[person].role == "admin"
 
+    def is_run_by_admins(self, name: str) -> bool:
+        """An admin, or a room in which everyone is one."""
+        return name in self.names and all(map(self.is_admin, self.members(name)))
+
     def manages(self, person: str, holder: str) -> bool:
         """Members manage what is theirs. Admins also manage what is shared: a room's, or everyone's."""
         return holder == person or (holder not in self._users and self.is_admin(person))

@@ -49,7 +49,9 @@ class Batches:
         self._intake, self._requests = intake, requests
         self._directory, self._messages, self._storms = directory, messages, storms
         # Hands events to the model, for a person and by a time. Without one, such a trigger tells instead.
-        self.evaluate: Callable[[Tx, Trigger, str, Sequence[Observed], datetime], Awaitable[None]] | None = None
+        self.evaluate: Callable[[Tx, Trigger, str, Sequence[Observed], datetime], Awaitable[None]] | None = (
+            None
+        )
 
     async def close(self, tx: Tx, source: str) -> datetime | None:
         """The due-work handler. A window runs from its first event, so a busy stream cannot put it off."""
@@ -220,5 +222,11 @@ async def _is_own_doing(trigger: Trigger, event: Observed) -> bool:
     """An event that carries the id of a trigger's request was caused by it, and must not cause another."""
     ids = {found.decode() for found in _OUR_REQUEST.findall(to_json(event.payload))[:50]}
     return bool(
-        ids and await Request.ids(f"id IN ({marks(ids)}) AND requester IN (?, ?)", *ids, sender_of(trigger), f"model:{sender_of(trigger)}")
+        ids
+        and await Request.ids(
+            f"id IN ({marks(ids)}) AND requester IN (?, ?)",
+            *ids,
+            sender_of(trigger),
+            f"model:{sender_of(trigger)}",
+        )
     )

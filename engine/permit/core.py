@@ -52,6 +52,7 @@ _CHANGES = {
     "update",
 }
 _OWN_COMMANDS = ("leeway key|signin|pair|init|user|import",)
+_DRAG_AND_DROP = re.compile(r"(?i)drag[\W_]*(and|n)?[\W_]*drop")
 _PATH = re.compile(r"[^\s'\"<>=;&|()]+")
 
 
@@ -69,6 +70,10 @@ def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield name, shlex.join(item for item in value if isinstance(item, str))
         for item in value:
             yield from _texts(item, name)
+
+
+def _names(name: str, action: Action) -> list[str]:
+    return [name, action.mcp.tool] if action.mcp else [name]
 
 
 def _is_word(text: str) -> bool:
@@ -105,9 +110,9 @@ class Content:
         names = [
             text for param, text in self._texts if read_name(param).head in _OPERATIONS and _is_word(text)
         ]
-        names += [] if only_reads(name) or "drag" in words_of(name) else [name]
+        names += [n for n in _names(name, self._action) if not only_reads(n)]
         names += [self._action.http.method] if self._action.http else []
-        if any(not destructive.names.isdisjoint(words_of(name)) for name in names):
+        if any(not destructive.names.isdisjoint(words_of(_DRAG_AND_DROP.sub("", name))) for name in names):
             return True
         scripts = [read_script(command) for command in self._commands]
         queries = [read_script(text) for param, text in self._texts if read_name(param).head in _QUERIES]
@@ -138,7 +143,11 @@ class Content:
 def categories(name: str, action: Action) -> set[str]:
     if action.category is not None:
         return {EVERYTHING, *action.category}
-    return {EVERYTHING, *categories_of(name), *(["messages"] if action.email else [])}
+    return {
+        EVERYTHING,
+        *(found for n in _names(name, action) for found in categories_of(n)),
+        *(["messages"] if action.email else []),
+    }
 
 
 def has_new_destination(

@@ -18,6 +18,10 @@ class Proposal:
     addressee: str
     # Set for the run of a task that the addressee set up.
     tier: int | None = None
+    # For a built-in action: its level where no rule says otherwise.
+    built_in: Level | None = None
+    # Found before it came to the gate.
+    ceilings: tuple["Finding", ...] = ()
 
     @property
     def variables(self) -> dict[str, Any]:

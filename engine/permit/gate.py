@@ -29,6 +29,8 @@ class Gate:
     ) -> None:
         self._settings, self._record, self._grants = settings, record, grants
         self._offers, self._guardrails = offers, stored
+        # Some constraint is in words alone, so a model has to see each request first.
+        self.needs_a_judge = not all(constraint.when for constraint in settings.goal.constraints)
 
     async def review(self, tx: Tx, proposal: Proposal, earned: Finding = UNKNOWN) -> Verdict:
         """What ceilings and rules say now. It changes nothing."""

@@ -21,6 +21,8 @@ _RULE_SAYS = {
 
 _TIERS: tuple[Level, ...] = ("autonomous", "notify", "needs_approval", "needs_approval")
 _UNDECLARED = Action()
+# Whatever its name, it can be undone.
+_BUILT_IN = Action(risk="normal")
 UNKNOWN = Finding("needs_approval", "default", "No rule or permission covers this yet.")
 
 
@@ -45,15 +47,18 @@ def decide(
     settings: Settings, proposal: Proposal, ceilings: Iterable[Finding] = (), earned: Finding = UNKNOWN
 ) -> Verdict:
     """Ceilings only tighten. Rules come next, and what was `earned` counts only where no rule matched."""
-    action = settings.actions.get(proposal.action, _UNDECLARED)
+    action = settings.actions.get(proposal.action, _BUILT_IN if proposal.built_in else _UNDECLARED)
     rules = list(_rules(settings, proposal))
     approval = _who_decides(settings, proposal, action, rules)
     approvers = approval.approvers or _addressed(settings, proposal)
     content = Content(settings, proposal, action)
     high_risk = proposal.tier == 3 or content.is_high_risk()
     rules += _tier(proposal, approvers)
+    if not rules and proposal.built_in in ("autonomous", "notify"):
+        rules.append(Finding(proposal.built_in, "built in", "It is one of Leeway's own harmless actions."))
     limits = [ceiling for ceiling in ceilings if ceiling.holder in ("", proposal.addressee, *approvers)]
     limits += [*_constraints(settings, proposal), *_required(settings, proposal.action, action, approvers)]
+    limits += proposal.ceilings
     if content.changes_leeway():
         limits.insert(0, SELF_CHANGE)
     if high_risk:
@@ -139,7 +144,7 @@ def _strictest_first(findings: Iterable[Finding]) -> list[Finding]:
 def _constraints(settings: Settings, proposal: Proposal) -> Iterator[Finding]:
     for index, constraint in enumerate(settings.goal.constraints):
         finding = Finding(constraint.level, f"constraint {index + 1}", f"Constraint: {constraint.text}")
-        yield from provided(constraint.when, proposal, finding)
+        yield from provided(constraint.when, proposal, finding) if constraint.when else ()
 
 
 def _rules(settings: Settings, proposal: Proposal) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Protocol
 from zoneinfo import ZoneInfo
 
 from engine.act.asks import Actor, OwnAsk
@@ -26,6 +26,16 @@ ON_TIME = timedelta(minutes=1)
 FAILURES_TO_PAUSE = 3
 # After an outage, this many slots are searched for one whose conditions held.
 LOOKED_BACK = 100
+INSTRUCT = "instruction.run"
+
+
+class Instructor(Protocol):
+    """Carries out instructions with a model."""
+
+    async def start(self, tx: Tx, task: Task) -> str:
+        """Names the work that `finish` will be called for."""
+
+    async def stop(self, tx: Tx, task: Task, *, only_if_waiting: bool) -> None: ...
 
 
 def requester_of(task: Task) -> str:
@@ -43,8 +53,7 @@ def _may_catch_up(task: Task, now: datetime, hours: Hours) -> bool:
 class Firing:
     def __init__(self, tasks: Tasks, requests: Requests, directory: Directory, messages: Messages) -> None:
         self._tasks, self._requests, self._directory, self._messages = tasks, requests, directory, messages
-        # Hands an instruction to the model, and names the work that `finish` will be called for.
-        self.instruct: Callable[[Tx, Task], Awaitable[str]] | None = None
+        self.instructor: Instructor | None = None
         self.read_syncs: Callable[[], Awaitable[Mapping[str, Any]]] | None = None
 
     async def attend(self, tx: Tx, task_id: str) -> datetime | None:
@@ -71,6 +80,8 @@ class Firing:
         request = await Request.find(task.running)
         if request and (request.status == "pending" or can_cancel(request)):
             await self._requests.withdraw(tx, request.id)
+        if self.instructor:
+            await self.instructor.stop(tx, task, only_if_waiting=False)
 
     async def _take_slot(self, tx: Tx, task: Task, slot: datetime) -> None:
         once, hours = schedule_of(task).once, (await self._directory.recipient(tx, task.owner)).hours
@@ -85,7 +96,7 @@ class Firing:
         if task.owner not in self._directory.names or not (once or hours.preferences.proactive):
             return None
         missed = await self._first_wanted(tx, task, [at for at in (slot, *later) if at <= tx.now - GRACE])
-        only_tells = task.does == "remind" or (task.does == "instruction" and not self.instruct)
+        only_tells = task.does == "remind" or (task.does == "instruction" and not self.instructor)
         if missed and ((once and only_tells) or (task.catch_up and _may_catch_up(task, tx.now, hours))):
             return await self._start_if_free(tx, task, missed)
         if missed:
@@ -128,6 +139,8 @@ class Firing:
         if request and request.status == "pending" and is_timely(task, tx.now):
             await self._requests.settle(tx, request, "expired")
             await self._collect(tx, task)
+        if self.instructor and is_timely(task, tx.now):
+            await self.instructor.stop(tx, task, only_if_waiting=True)
         if task.running:
             note_outcome(tx, task, "skipped", "The run before it had not finished.")
         else:
@@ -137,14 +150,17 @@ class Firing:
         task.run_count += 1
         tx.journal("task.started", task.id, slot=slot.isoformat())
         try:
-            if task.does == "instruction" and self.instruct:
-                task.running = await self.instruct(tx, task)
+            if task.does == "instruction" and self.instructor and task.tier < 2:
+                task.running = await self.instructor.start(tx, task)
+            elif task.does == "instruction" and self.instructor:
+                await self._ask(tx, task, INSTRUCT, {"instruction": task.what, "tools": task.tools})
             elif task.does != "action":
                 await self._remind(tx, task, slot)
             elif built_in := self._tasks.built_in.get(task.what):
                 await self.finish(tx, task, await built_in(tx, task), ok=True)
             else:
-                await self._ask(tx, task)
+                self._tasks.check(task)
+                await self._ask(tx, task, task.what, task.params)
         except Invalid as error:
             await self.finish(tx, task, str(error), ok=False)
 
@@ -161,11 +177,11 @@ class Firing:
         )
         await self.finish(tx, task, "Reminded late." if late > ON_TIME else "Reminded.", ok=True)
 
-    async def _ask(self, tx: Tx, task: Task) -> None:
-        self._tasks.check(task)
+    async def _ask(self, tx: Tx, task: Task, action: str, params: dict[str, Any]) -> None:
         ask = OwnAsk(
-            action=task.what,
-            params=task.params,
+            action=action,
+            params=params,
+            built_in=task.does == "instruction",
             user=task.owner,
             tier=task.tier,
             continuation=f"{TASK} {task.id}",

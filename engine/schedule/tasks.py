@@ -29,6 +29,10 @@ def schedule_of(task: Task) -> Schedule:
     return Schedule.model_validate(task.schedule)
 
 
+def slug_of(task: Task) -> str:
+    return f"{'-'.join(re.findall(r'[a-z0-9]+', task.name.lower())[:3])[:30]}-{task.id[-6:]}".lstrip("-")
+
+
 def slot_after(task: Task, moment: datetime) -> datetime | None:
     return schedule_of(task).next_after(max(moment, task.last_slot or moment), ZoneInfo(task.zone))
 
@@ -111,6 +115,11 @@ class Tasks:
             await save(tx, task)
         else:
             await self.plan(tx, task)
+
+    async def skip(self, tx: Tx, task: Task, by: str) -> None:
+        task.last_slot = task.next_at
+        await self.plan(tx, task)
+        tx.journal("task.skipped", task.id, by)
 
     async def follow_zone(self, tx: Tx, owner: str) -> None:
         """Recurring tasks keep their time of day when their owner moves."""

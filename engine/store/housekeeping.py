@@ -7,6 +7,7 @@ from tortoise import Model
 from engine.config.settings import DEFAULT_OWNER, Settings
 from engine.store.models import (
     Account,
+    Cached,
     Delivery,
     Evidence,
     Fact,
@@ -18,6 +19,7 @@ from engine.store.models import (
     Receipt,
     Request,
     Task,
+    Thought,
     Token,
 )
 from engine.store.transactions import Tx
@@ -37,6 +39,7 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Request, "addressee"),
     (Request, "holder"),
     (Task, "owner"),
+    (Thought, "person"),
     (Token, "subject"),
 )
 
@@ -44,6 +47,7 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
 async def tidy(tx: Tx, _: str) -> datetime:
     await Receipt.filter(at__lt=tx.now - RECEIPTS_KEPT).delete()
     await Token.filter(expires_at__lt=tx.now).delete()
+    await Cached.filter(expires_at__lt=tx.now).delete()
     return tx.now + timedelta(hours=1)
 
 

@@ -1,9 +1,13 @@
 """Wake-ups. A signal carries no data: whoever hears one reads the database."""
 
 import asyncio
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Listener:
@@ -41,6 +45,14 @@ class Signals:
                 self._listeners[topic].discard(listener)
                 if not self._listeners[topic]:
                     del self._listeners[topic]
+
+    async def until(self, topic: str, look: Callable[[], Awaitable[T | None]], seconds: float) -> T | None:
+        """What `look` finds, trying again at each signal. None if time runs out, or the service is stopping."""
+        deadline = time.monotonic() + seconds
+        with self.listen(topic) as listener:
+            while (found := await look()) is None and not self.closing and time.monotonic() < deadline:
+                await listener.wait(deadline - time.monotonic())
+        return found
 
     def send(self, topics: Iterable[str]) -> None:
         for topic in topics:

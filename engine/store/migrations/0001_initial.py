@@ -307,6 +307,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
                 ("overrides", Json(default=dict, generated=False, null=False, unique=False)),
+                ("goal", Json(default=dict, generated=False, null=False, unique=False)),
                 ("snoozed_until", Time(null=True, generated=False, unique=False)),
                 ("awake_until", Time(null=True, generated=False, unique=False)),
                 ("digest_checked_at", Time(null=True, generated=False, unique=False)),

@@ -4,10 +4,12 @@ from engine.store.models.memories import Memory, MemoryKind, Source
 from engine.store.models.messages import Account, Chat, Delivery, Kind, Listed, Message, Profile, Role, State
 from engine.store.models.requests import Evidence, Grant, Guardrail, Outcome, Request, Status
 from engine.store.models.service import Entry, Fact, Receipt, Token, Work
+from engine.store.models.thinking import Cached, Thought
 from engine.store.models.watching import Event, Match, Sample, SyncRow, SyncState, Task, TriggerState
 
 __all__ = [
     "Account",
+    "Cached",
     "Chat",
     "Delivery",
     "Entry",
@@ -34,6 +36,7 @@ __all__ = [
     "SyncRow",
     "SyncState",
     "Task",
+    "Thought",
     "Token",
     "TriggerState",
     "Work",

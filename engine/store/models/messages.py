@@ -61,6 +61,8 @@ class Profile(Row):
     name: Text[str] = Text(primary_key=True)
     # In the shape of the config's `communication`.
     overrides: Json[dict[str, Any]] = Json(default=dict)
+    # In the shape of the config's `goal`, without constraints.
+    goal: Json[dict[str, Any]] = Json(default=dict)
     snoozed_until: Time[datetime | None] = Time(null=True)
     awake_until: Time[datetime | None] = Time(null=True)
     digest_checked_at: Time[datetime | None] = Time(null=True)

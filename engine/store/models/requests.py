@@ -84,6 +84,15 @@ class Request(Row):
     alarm: Text[str | None] = Text(null=True, db_index=True)
     # Its turn under the rate limits.
     not_before: Time[datetime | None] = Time(null=True)
+    # For an action on Leeway's own state: its level where no rule says otherwise.
+    built_in: Text[Level | None] = Text(null=True)
+    by_model = fields.BooleanField(default=False)
+    # It only looks something up for a model, so it is no news to anyone.
+    reads = fields.BooleanField(default=False)
+    # What holds for this request alone, such as a rubric's or a judge's findings.
+    ceilings: Json[list[dict[str, Any]]] = Json(default=list)
+    # While it waits for the judge of prose constraints: how it is to go on.
+    unjudged: Json[dict[str, Any] | None] = Json(null=True)
 
     class Meta:
         indexes = (("status", "id"), ("holder", "settled_at"))

@@ -1,0 +1,201 @@
+"""The model at work with tools. Each tool call is a request, and the run waits on disk until those have finished."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Protocol
+
+from engine.act.asks import Actor
+from engine.act.cards import can_cancel, status_of
+from engine.act.requests import Requests, is_finished
+from engine.errors import Invalid, LeewayError
+from engine.store.database import Store
+from engine.store.models import Request, Thought
+from engine.store.transactions import Tx
+from engine.text import one_line
+from engine.think.exchange import Question, Said, ToolCall, ToolResult, Unavailable
+from engine.think.model import Model
+from engine.think.prompts import Backgrounds, data
+from engine.think.thoughts import CONVERSE, end, try_again
+from engine.think.toolbox import Offered, Toolbox
+
+MOST_STEPS, MOST_CALLS_A_STEP, MOST_QUESTIONS = 12, 8, 5
+# Characters of tool results: in one, and in a whole run.
+LONGEST_RESULT, ROOM_FOR_RESULTS = 12_000, 50_000
+_ROLE = (
+    "You are Leeway, a person's assistant. Use the tools to find things out and to get things done, and never "
+    "claim what no tool reported. A tool may wait for the person's approval: just call it, without asking first. "
+    "If one is refused, do not look for a way round. Answer briefly, in plain text with no Markdown."
+)
+
+
+class Errand(Protocol):
+    """One kind of run: how it opens, and who hears how it went."""
+
+    async def opening(self, tx: Tx, thought: Thought) -> str:
+        """What the model is asked. If that holds outside text, it marks the thought as exposed."""
+
+    def tier(self, thought: Thought, offered: Offered) -> int | None:
+        """What the person allowed this tool in advance."""
+
+    async def waiting(self, tx: Tx, thought: Thought) -> None: ...
+
+    async def answered(self, tx: Tx, thought: Thought, text: str) -> None: ...
+
+    async def failed(self, tx: Tx, thought: Thought, error: Unavailable) -> None: ...
+
+
+class Agent:
+    def __init__(
+        self, store: Store, model: Model, backgrounds: Backgrounds, toolbox: Toolbox, requests: Requests
+    ) -> None:
+        self._store, self._model, self._backgrounds = store, model, backgrounds
+        self._toolbox, self._requests = toolbox, requests
+        self.errands: dict[str, Errand] = {}
+
+    async def attend(self, thought_id: str) -> datetime | None:
+        """The due-work handler: one call of the model. A crash repeats that call, and never a tool's."""
+        if not (thought := await Thought.find(thought_id)):
+            return None
+        offered = await self._toolbox.offered(thought.person)
+        question = await self._store.write(self._question, thought_id, offered)
+        if not isinstance(question, Question):
+            return question
+        try:
+            if len(question.transcript) >= 2 * MOST_STEPS:
+                raise Unavailable(f"The model had not finished after {MOST_STEPS} steps.")
+            said = await self._model.say(question)
+        except Unavailable as error:
+            return await self._store.write(self._falter, thought_id, error)
+        return await self._store.write(self._act, thought_id, said, offered)
+
+    async def abandon(self, tx: Tx, thought: Thought) -> None:
+        await end(thought)
+        for request in await requests_of(thought):
+            if request.status == "pending" or can_cancel(request):
+                await self._requests.withdraw(tx, request.id)
+
+    async def _question(
+        self, tx: Tx, thought_id: str, offered: Mapping[str, Offered]
+    ) -> Question | datetime | None:
+        if not (thought := await Thought.find(thought_id)):
+            return None
+        if thought.due_at > tx.now:
+            return thought.due_at
+        if not await self._collect(tx, thought):
+            return None
+        first = not thought.transcript
+        background = await self._backgrounds.of(tx, thought.person, thought.given["text"] if first else "")
+        text = (
+            f"{background.setting()}\n{await self.errands[thought.kind].opening(tx, thought)}"
+            if first
+            else ""
+        )
+        thought.exposed |= background.exposed
+        await thought.put()
+        results = tuple(ToolResult(call["id"], call["name"], call["result"]) for call in thought.calls)
+        tools = tuple(one.tool for one in offered.values())
+        return Question(background.instructions(_ROLE), text, thought.transcript, results, tools)
+
+    async def _collect(self, tx: Tx, thought: Thought) -> bool:
+        """Take the results of its calls, if they have all finished."""
+        requests = await requests_of(thought)
+        if any(
+            request.status == "pending" and not request.unjudged for request in requests
+        ) and not thought.given.get("waited"):
+            thought.given["waited"] = True
+            await self.errands[thought.kind].waiting(tx, await thought.put())
+        if not all(map(is_finished, requests)):
+            return False
+        for call, request in zip(
+            (call for call in thought.calls if "request" in call), requests, strict=True
+        ):
+            room = ROOM_FOR_RESULTS - thought.given.get("read", 0)
+            call["result"] = data(
+                "result", _result(request), min(LONGEST_RESULT, max(500, room // len(requests)))
+            )
+            del call["request"]
+            thought.given["read"] = thought.given.get("read", 0) + len(call["result"])
+            thought.exposed |= _exposes(request)
+            if request.status != "approved":
+                thought.refused = [*thought.refused, request.action]
+            if request.told:
+                thought.asked = [*thought.asked, request.action]
+            if request.reads:
+                # It was for the model alone, and a copy of mail or memories should not outlive the run.
+                request.result, request.outcome_summary = None, ""
+                await request.put()
+        return True
+
+    async def _act(
+        self, tx: Tx, thought_id: str, said: Said, offered: Mapping[str, Offered]
+    ) -> datetime | None:
+        if not (thought := await Thought.find(thought_id)):
+            return None
+        if not said.calls:
+            await end(thought)
+            await self.errands[thought.kind].answered(tx, thought, said.text.strip())
+            return None
+        by_name = {one.tool.name: one for one in offered.values()}
+        thought.transcript, thought.calls, thought.failures = said.transcript, [], 0
+        made: dict[str, str] = {}
+        for call in said.calls:
+            entry: dict[str, Any] = {"id": call.id, "name": call.name}
+            try:
+                entry["request"] = await self._request(tx, thought, call, by_name.get(call.name), made)
+            except LeewayError as error:
+                entry["result"] = data("error", one_line(str(error), 1000))
+            thought.calls.append(entry)
+        await thought.put()
+        return tx.now
+
+    async def _request(
+        self, tx: Tx, thought: Thought, call: ToolCall, offered: Offered | None, made: dict[str, str]
+    ) -> str:
+        if not offered or call.params is None:
+            raise Invalid("Its arguments are not a JSON object." if offered else "There is no such tool.")
+        if (deed := ascii((call.name, sorted(call.params.items())))) in made:
+            raise Invalid("You made this very call twice, and it is made once.")
+        if offered.action in thought.refused:
+            raise Invalid("This was not allowed earlier, so it is not asked again.")
+        if len(made) >= MOST_CALLS_A_STEP or (len(thought.asked) >= MOST_QUESTIONS and not offered.reads):
+            raise Invalid("That is too many calls. Say what is left to do.")
+        ask = offered.ask(
+            thought.person,
+            call.params,
+            exposed=thought.exposed,
+            summary=f"For: {one_line(thought.given['text'], 300)}",
+            tier=self.errands[thought.kind].tier(thought, offered),
+            continuation=f"{CONVERSE} {thought.id}",
+            limited=thought.kind == "task" and not offered.reads,
+        )
+        by = Actor(thought.person, thought.given.get("key"))
+        made[deed] = (await self._requests.ask(tx, ask, thought.requester, by)).id
+        return made[deed]
+
+    async def _falter(self, tx: Tx, thought_id: str, error: Unavailable) -> datetime | None:
+        if not (thought := await Thought.find(thought_id)):
+            return None
+        if again := await try_again(tx, thought, error):
+            return again
+        await end(thought)
+        await self.errands[thought.kind].failed(tx, thought, error)
+        return None
+
+
+async def requests_of(thought: Thought) -> list[Request]:
+    return [await Request.load(call["request"]) for call in thought.calls if "request" in call]
+
+
+def _result(request: Request) -> dict[str, Any]:
+    if request.outcome != "succeeded":
+        return {"done": False, "why": status_of(request)}
+    edited = {"params as the person edited them": request.params} if request.asked_params is not None else {}
+    found = (request.result or {}).get("data") if request.reads or not request.built_in else None
+    return {"done": True, **edited, "result": request.outcome_summary if found is None else found}
+
+
+def _exposes(request: Request) -> bool:
+    """A built-in action says so itself. Any other's reply comes from outside."""
+    if request.built_in:
+        return request.reads and bool((request.result or {}).get("data", {}).get("from_outside", True))
+    return request.outcome is not None

@@ -1,0 +1,130 @@
+"""Judging a trigger's events against the goal: one model call for all that have gathered."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from engine.config.triggers import Trigger
+from engine.observe.events import Observed
+from engine.observe.matching import urgency_of
+from engine.observe.trouble import sender_of
+from engine.store.database import Store
+from engine.store.models import Thought
+from engine.store.transactions import Tx
+from engine.store.turns import Turns
+from engine.think.exchange import Question, Unavailable
+from engine.think.model import Model
+from engine.think.prompts import Background, Backgrounds, data, recent_actions
+from engine.think.proposals import Proposals
+from engine.think.rubric import Evaluation
+from engine.think.sightings import Sighting, Sightings, unjudged_card
+from engine.think.thoughts import EVALUATE, end, new_thought, try_again
+from engine.think.toolbox import Offered, Toolbox
+
+KEPT = timedelta(hours=1)
+_ROLE = (
+    "You watch events for a busy person, and propose what would serve their goal: one of the listed actions, or "
+    "telling them. Most events call for nothing, and then you propose nothing. Score each proposal honestly. Do not "
+    "propose what was lately done or refused. You only propose: the person's rules decide."
+)
+
+
+class Evaluator:
+    def __init__(
+        self,
+        store: Store,
+        model: Model,
+        backgrounds: Backgrounds,
+        toolbox: Toolbox,
+        proposals: Proposals,
+        turns: Turns,
+    ) -> None:
+        self._store, self._model, self._backgrounds = store, model, backgrounds
+        self._toolbox, self._proposals, self._turns = toolbox, proposals, turns
+
+    async def take(
+        self, tx: Tx, trigger: Trigger, person: str, events: Sequence[Observed], by: datetime
+    ) -> None:
+        """Events join an evaluation that has not begun, so a full batch or a rate limit adds no call."""
+        requester = f"model:{sender_of(trigger)}"
+        waiting = await Thought.where("requester = ? AND NOT begun", requester)
+        thought = waiting[0] if waiting else new_thought(tx, "evaluation", person, requester, trigger.name)
+        sightings = Sightings.model_validate(thought.given.get("events", {}))
+        sightings.add([(event, urgency_of(trigger, event)) for event in events])
+        thought.given["events"] = sightings.model_dump()
+        if not thought.given.get("has_turn"):
+            thought.due_at = min(thought.due_at, by) if waiting else by
+        tx.schedule(EVALUATE, (await thought.put()).id, thought.due_at)
+
+    async def attend(self, thought_id: str) -> datetime | None:
+        """The due-work handler."""
+        begun = await self._store.write(self._begin, thought_id)
+        if not isinstance(begun, tuple):
+            return begun
+        thought, background = begun
+        sightings = Sightings.model_validate(thought.given["events"])
+        offered = {
+            name: one for name, one in (await self._toolbox.offered(thought.person)).items() if not one.reads
+        }
+        lines, unread = sightings.for_a_prompt()
+        events = data(f"events of {thought.subject}", {"counts": sightings.tally, "events": lines}, 70_000)
+        actions = [
+            {"action": name, "does": one.tool.description, "params": one.schema}
+            for name, one in offered.items()
+        ]
+        text = "\n".join(
+            (
+                background.setting(),
+                data("actions", actions, 40_000),
+                data("recent actions", await recent_actions(thought.person)),
+                events,
+            )
+        )
+        question = Question(background.instructions(_ROLE), text, triage=True)
+        try:
+            evaluation = await self._model.answer(
+                question, Evaluation, keep=KEPT, like=(thought.person, events)
+            )
+        except Unavailable as error:
+            return await self._store.write(self._falter, thought_id, error)
+        return await self._store.write(self._conclude, thought_id, evaluation, offered, unread)
+
+    async def _begin(self, tx: Tx, thought_id: str) -> tuple[Thought, Background] | datetime | None:
+        if not (thought := await Thought.find(thought_id)):
+            return None
+        if thought.due_at <= tx.now and not thought.given.get("has_turn"):
+            thought.due_at, thought.given["has_turn"] = await self._turns.take(tx), True
+        thought.begun = thought.begun or thought.due_at <= tx.now
+        await thought.put()
+        if thought.due_at > tx.now:
+            return thought.due_at
+        topic = " ".join(sighting["title"] for sighting in thought.given["events"]["kept"][:20])
+        return thought, await self._backgrounds.of(tx, thought.person, topic)
+
+    async def _conclude(
+        self,
+        tx: Tx,
+        thought_id: str,
+        evaluation: Evaluation,
+        offered: dict[str, Offered],
+        unread: list[Sighting],
+    ) -> None:
+        thought = await Thought.load(thought_id)
+        sightings = Sightings.model_validate(thought.given["events"])
+        await self._proposals.carry_out(tx, thought, evaluation.proposals, offered, sightings.urgency)
+        if left := sightings.total - sum(s.times for s in sightings.kept) + sum(s.times for s in unread):
+            card = unjudged_card(thought.subject, unread, left, "There were too many for the model to read.")
+            await self._proposals.tell(
+                tx, thought, card, unread[0].urgency if unread else sightings.kept[-1].urgency
+            )
+        await end(thought)
+
+    async def _falter(self, tx: Tx, thought_id: str, error: Unavailable) -> datetime | None:
+        """What the model cannot judge, the person is told."""
+        thought = await Thought.load(thought_id)
+        if again := await try_again(tx, thought, error):
+            return again
+        sightings = Sightings.model_validate(thought.given["events"])
+        card = unjudged_card(thought.subject, sightings.kept, sightings.total, str(error))
+        await self._proposals.tell(tx, thought, card, sightings.urgency)
+        await end(thought)
+        return None

@@ -1,0 +1,74 @@
+"""What is said to a model and what it says back, free of any provider's format."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pydantic import BaseModel
+
+from engine.errors import LeewayError
+
+# In pydantic-ai's own JSON, which keeps whatever a provider needs to see again.
+Transcript = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    # None if the model did not write a JSON object.
+    params: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    id: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """Only `instructions` speaks with authority, so it holds nothing that an outsider wrote."""
+
+    instructions: str
+    text: str = ""
+    transcript: Transcript = field(default_factory=list)
+    results: tuple[ToolResult, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    # The answer is to be JSON of this shape.
+    shape: type[BaseModel] | None = None
+    triage: bool = False
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+    calls: tuple[ToolCall, ...]
+    transcript: Transcript
+    tokens: int
+    # None where the price is not known.
+    dollars: float | None
+
+
+class Unavailable(LeewayError):
+    """The model gave no answer. `free` means that nothing can have been charged."""
+
+    def __init__(self, reason: str, *, transient: bool = False, free: bool = True) -> None:
+        super().__init__(reason)
+        self.transient, self.free = transient, free
+
+
+class OverBudget(Unavailable):
+    pass
+
+
+class Wire(Protocol):
+    async def send(self, question: Question) -> Said:
+        """One call, never retried. Raises `Unavailable`."""

@@ -1,0 +1,192 @@
+"""What a model may do with the person's tasks."""
+
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from engine.act.asks import Body
+from engine.act.built_ins import BuiltIn, Done
+from engine.deliver.directory import Directory
+from engine.errors import Invalid
+from engine.schedule.cards import where_declared
+from engine.schedule.firing import Firing
+from engine.schedule.tasks import Tasks, schedule_of, slug_of
+from engine.schedule.when import Schedule, parse
+from engine.store.models import Request, Task
+from engine.store.transactions import Tx
+from engine.text import listing, one_line
+from engine.think.toolbox import Toolbox
+
+_WHEN = Field(
+    max_length=200, description="In plain English, such as `every weekday at 8:30` or `tomorrow 9am`"
+)
+
+
+class Nothing(Body):
+    pass
+
+
+class Create(Body):
+    when: str = _WHEN
+    what: str = Field(
+        min_length=1, max_length=2000, description="The instruction for you, or the reminder's text"
+    )
+    reminder: bool = Field(False, description="Only remind the person, with no work for you")
+    tools: list[str] = Field([], max_length=20, description="The read-only tools that the instruction needs")
+
+
+class One(Body):
+    task: str = Field(description="Its id")
+
+
+class Update(One):
+    when: str = _WHEN
+
+
+class TaskTools:
+    def __init__(self, tasks: Tasks, firing: Firing, directory: Directory, toolbox: Toolbox) -> None:
+        self._tasks, self._firing, self._directory, self._toolbox = tasks, firing, directory, toolbox
+
+    @property
+    def actions(self) -> dict[str, BuiltIn[Any]]:
+        return {
+            "schedule.list": BuiltIn(
+                "List their tasks and reminders.", Nothing, self._list, level="autonomous", reads=True
+            ),
+            "schedule.create": BuiltIn(
+                "Add a task or a reminder, once or recurring.",
+                Create,
+                self._create,
+                self._uncreate,
+                self._preview_new,
+            ),
+            "schedule.update": BuiltIn(
+                "Change when a task runs.", Update, self._update, self._restore, self._preview_change
+            ),
+            "schedule.skip": BuiltIn(
+                "Skip a recurring task's next run.",
+                One,
+                self._skip,
+                self._restore,
+                self._preview_skip,
+                level="notify",
+            ),
+        }
+
+    async def _list(self, tx: Tx, request: Request, _: Nothing) -> Done:
+        found = await Task.where(
+            "owner = ? AND state IN ('active', 'paused') ORDER BY state, next_at, id LIMIT 50",
+            request.addressee,
+        )
+        tasks = [
+            {
+                "id": task.slug,
+                "what": one_line(task.what, 200),
+                "when": schedule_of(task).describe(ZoneInfo(task.zone)),
+                "state": task.state,
+            }
+            for task in found
+        ]
+        return Done("Listed.", {"tasks": tasks, "from_outside": False})
+
+    async def _read(self, tx: Tx, person: str, phrase: str, said_at: datetime) -> tuple[Schedule, str]:
+        """A phrase such as `tomorrow` means what it did when it was said."""
+        hours = (await self._directory.recipient(tx, person)).hours
+        reading = parse(phrase, said_at, hours.zone)
+        if reading.rest:
+            raise Invalid(f"“{one_line(reading.rest, 60)}” is not part of a time.")
+        if not (times := reading.schedule.upcoming(tx.now, hours.zone, 3)):
+            raise Invalid("That time has passed.")
+        return (
+            reading.schedule,
+            f"{reading.schedule.describe(hours.zone)}. Next: {listing(hours.say(at, tx.now) for at in times)}.",
+        )
+
+    def _tools(self, person: str, params: Create) -> list[str]:
+        """Leeway's own look-ups need no permission, so they are always among them."""
+        readers = [one for one in self._toolbox.last_offered(person).values() if one.reads]
+        named = {name: one.action for one in readers for name in (one.action, one.tool.name)}
+        if others := set(params.tools) - named.keys():
+            raise Invalid(
+                f"{one_line(min(others), 80)} is not a read-only tool. Leave it out: it will be asked for each time."
+            )
+        return (
+            []
+            if params.reminder
+            else sorted(
+                {*map(named.__getitem__, params.tools), *(one.action for one in readers if one.built_in)}
+            )
+        )
+
+    async def _preview_new(self, tx: Tx, person: str, params: Create) -> str:
+        _, when = await self._read(tx, person, params.when, tx.now)
+        tools = self._tools(person, params)
+        unasked = f"\nIt may use these read-only tools without asking: {', '.join(tools)}." if tools else ""
+        return f"A new {'reminder' if params.reminder else 'task'}, {when}{unasked}"
+
+    async def _create(self, tx: Tx, request: Request, params: Create) -> Done:
+        schedule, when = await self._read(tx, request.addressee, params.when, request.created_at)
+        task = await self._tasks.draft(tx, request.addressee)
+        task.does, task.what = "remind" if params.reminder else "instruction", params.what
+        task.name, task.state, task.tools = (
+            one_line(params.what, 60),
+            "active",
+            self._tools(task.owner, params),
+        )
+        task.slug = slug_of(task)
+        await self._tasks.plan(tx, task, schedule)
+        tx.journal("task.added", task.id, request.requester)
+        return Done(f"Added, {when}", {"id": task.id})
+
+    async def _uncreate(self, tx: Tx, request: Request, data: Any) -> Done:
+        await self._firing.stop(tx, task := await Task.load(data["id"]))
+        await self._tasks.set_state(tx, task, "deleted", request.addressee, task.state)
+        return Done("The task is deleted.")
+
+    async def _preview_change(self, tx: Tx, person: str, params: Update) -> str:
+        if place := where_declared(task := await _theirs(person, params)):
+            raise Invalid(f"This task is declared in {place}, so it is changed there.")
+        return f"Move “{task.name}” to {(await self._read(tx, person, params.when, tx.now))[1]}"
+
+    async def _update(self, tx: Tx, request: Request, params: Update) -> Done:
+        before = _before(task := await _theirs(request.addressee, params))
+        schedule, when = await self._read(tx, task.owner, params.when, request.created_at)
+        await self._tasks.plan(tx, task, schedule)
+        tx.journal("task.edited", task.id, request.requester)
+        return Done(f"Moved to {when}", before)
+
+    async def _preview_skip(self, tx: Tx, person: str, params: One) -> str:
+        task = await _theirs(person, params)
+        if schedule_of(task).once or not task.next_at:
+            raise Invalid("Only a recurring task that is active can be skipped.")
+        return f"Skip “{task.name}” {(await self._directory.recipient(tx, person)).hours.say(task.next_at, tx.now)}."
+
+    async def _skip(self, tx: Tx, request: Request, params: One) -> Done:
+        await self._preview_skip(tx, request.addressee, params)
+        before = _before(task := await _theirs(request.addressee, params))
+        await self._tasks.skip(tx, task, request.requester)
+        return Done("Skipped.", before)
+
+    async def _restore(self, tx: Tx, request: Request, data: Any) -> Done:
+        """Slots are counted from now, so none that has run can come again."""
+        task = await Task.load(data["id"])
+        task.last_slot = task.last_slot and min(task.last_slot, tx.now)
+        await self._tasks.plan(
+            tx,
+            task,
+            Schedule.model_validate(data["schedule"]) if request.action == "schedule.update" else None,
+        )
+        return Done("It is back on its schedule.")
+
+
+def _before(task: Task) -> dict[str, Any]:
+    return {"id": task.id, "schedule": task.schedule}
+
+
+async def _theirs(person: str, params: One) -> Task:
+    found = await Task.where("owner = ? AND slug = ? AND state IN ('active', 'paused')", person, params.task)
+    if not found:
+        raise Invalid("There is no such task. List them first.")
+    return found[0]

@@ -1,0 +1,94 @@
+"""The actions that a model may ask for, and how its asking becomes a request."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from engine.act.actions import Actions
+from engine.act.asks import OwnAsk
+from engine.act.executors.calls import McpTool
+from engine.config.actions import Action
+from engine.deliver.directory import Directory
+from engine.errors import Invalid
+from engine.store.tokens import digest
+from engine.text import cut
+from engine.think.exchange import Tool
+
+LONGEST_DESCRIPTION = 600
+EXPOSED = {"exposed": "The model had read text from outside, so any change to Leeway itself is asked."}
+
+
+@dataclass(frozen=True)
+class Offered:
+    action: str
+    description: str
+    schema: dict[str, Any]
+    reads: bool
+    built_in: bool = False
+
+    @property
+    def tool(self) -> Tool:
+        return Tool(tool_name(self.action), cut(self.description, LONGEST_DESCRIPTION), self.schema)
+
+    def ask(self, person: str, params: dict[str, Any], *, exposed: bool, **more: Any) -> OwnAsk:
+        """Who is asked is never the model's choice."""
+        cautions = more.pop("cautions", {}) | (
+            EXPOSED if exposed and self.built_in and not self.reads else {}
+        )
+        try:
+            return OwnAsk(
+                action=self.action,
+                params=params,
+                user=person,
+                built_in=self.built_in,
+                by_model=True,
+                reads=self.reads,
+                cautions=cautions,
+                **more,
+            )
+        except ValidationError as error:
+            raise Invalid(error.errors()[0]["msg"]) from None
+
+
+def tool_name(action: str) -> str:
+    """Providers take only 64 letters, digits, dashes and underscores."""
+    name = action.replace(".", "__")
+    plain = re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) and "__" not in action
+    return name if plain else f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:55]}_{digest(action)[:8]}"
+
+
+class Toolbox:
+    def __init__(
+        self, actions: Actions, directory: Directory, mcp_tools: Callable[[], Awaitable[list[McpTool]]]
+    ) -> None:
+        self._actions, self._directory, self._mcp_tools = actions, directory, mcp_tools
+        self._mcp: list[McpTool] = []
+
+    async def offered(self, person: str) -> dict[str, Offered]:
+        """By action. It may call MCP servers, so not within a write."""
+        self._mcp = await self._mcp_tools()
+        return self.last_offered(person)
+
+    def last_offered(self, person: str) -> dict[str, Offered]:
+        return {
+            offered.action: offered for offered in self._all(admin=self._directory.is_run_by_admins(person))
+        }
+
+    def _all(self, *, admin: bool) -> Iterator[Offered]:
+        for tool in self._mcp if admin else ():
+            yield Offered(tool.action, tool.description, tool.schema, tool.read_only)
+        for name, built_in in self._actions.built_in.items():
+            if built_in.offered and (admin or not built_in.admins_only):
+                schema = built_in.params.model_json_schema()
+                yield Offered(name, built_in.description, schema, built_in.reads, built_in=True)
+        for name, action in self._actions.runnable.items():
+            yield Offered(name, action.description or name, _schema(action), action.read_only)
+
+
+def _schema(action: Action) -> dict[str, Any]:
+    described = dict.fromkeys(action.scope, "") | action.params
+    properties = {name: {"description": text} if text else {} for name, text in described.items()}
+    return {"type": "object", "properties": properties, "additionalProperties": True}
