@@ -5,7 +5,7 @@ import logging
 from engine.text import Secrets
 
 # At debug level these print whole messages, tokens that Leeway handed out among them.
-_TALKATIVE = (
+TALKATIVE = (
     "anthropic",
     "httpcore2",
     "httpx2",
@@ -36,5 +36,5 @@ def set_up(level: str, secrets: Secrets) -> None:
     handler.setFormatter(_Scrubbing(secrets))
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for name in _TALKATIVE:
+    for name in TALKATIVE:
         logging.getLogger(name).setLevel(logging.WARNING)

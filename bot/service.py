@@ -88,7 +88,7 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
     keys = Keys(settings, store.clock)
     calls = [
         *RequestsApi(store, keys, acting.requests, acting.answers, acting.runs).operations(),
-        *MemoriesApi(store, keys, directory).operations(),
+        *MemoriesApi(store, keys, directory, engine.forgetting).operations(),
         *MessagesApi(store, keys, messages, to.commands).operations(),
     ]
     app.add_routes(

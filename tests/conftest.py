@@ -1,11 +1,17 @@
 import asyncio
+import gc
 import itertools
+import logging
+import shutil
 from contextlib import AsyncExitStack
 
 import asyncpg
 import pytest
 from hypothesis import HealthCheck, settings
 
+from bot import logs
+from engine.store.database import open_store
+from engine.store.transactions import system_clock
 from tests.harness import Leeway
 from tests.programs import postgres_cluster
 from tests.standins.billing import Billing
@@ -18,29 +24,56 @@ settings.register_profile("quick", derandomize=True, deadline=None, suppress_hea
 settings.load_profile("quick")
 
 _numbers = itertools.count()
+# Full collections of a heap this size would take a good part of the run.
+gc.set_threshold(20_000, 20, 100)
+
+
+def _run(work):
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        runner.run(work)
+
+
+async def _migrate(url):
+    async with open_store(url, system_clock):
+        pass
+
+
+async def _create(cluster, name, template="template0"):
+    connection = await asyncpg.connect(f"{cluster}/postgres")
+    await connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    await connection.close()
 
 
 @pytest.fixture(scope="session")
 def postgres():
     with postgres_cluster() as url:
+        _run(_create(url, "migrated"))
+        _run(_migrate(f"{url}/migrated"))
         yield url
+
+
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    _run(_migrate(f"sqlite://{(file := tmp_path_factory.mktemp('migrated') / 'leeway.db')}"))
+    return file
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def database(request, tmp_path):
-    """The URL of an empty database. A test that uses it runs on both kinds."""
+    """The URL of an empty database, copied from one that was migrated once. Its test runs on both kinds."""
     if request.param == "sqlite":
-        return f"sqlite://{tmp_path}/leeway.db"
+        return f"sqlite://{shutil.copy(request.getfixturevalue('migrated_file'), tmp_path)}"
     cluster, name = request.getfixturevalue("postgres"), f"test_{next(_numbers)}"
-
-    async def create():
-        connection = await asyncpg.connect(f"{cluster}/postgres")
-        await connection.execute(f"CREATE DATABASE {name}")
-        await connection.close()
-
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        runner.run(create())
+    _run(_create(cluster, name, "migrated"))
     return f"{cluster}/{name}"
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was():
+    yield
+    for name in logs.TALKATIVE:
+        logging.getLogger(name).setLevel(logging.NOTSET)
+    logging.getLogger().setLevel(logging.WARNING)
 
 
 @pytest.fixture

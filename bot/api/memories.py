@@ -15,6 +15,7 @@ from engine.config.values import Duration, Keyword
 from engine.deliver.directory import Directory
 from engine.errors import Invalid, NotAllowed, NotFound
 from engine.memory import memories
+from engine.memory.forgetting import Forgetting
 from engine.store.database import Store
 from engine.store.models import Memory
 from engine.store.models.memories import MemoryKind, Source
@@ -68,7 +69,8 @@ class MemoryList(BaseModel):
 
 
 class MemoriesApi:
-    def __init__(self, store: Store, keys: Keys, directory: Directory) -> None:
+    def __init__(self, store: Store, keys: Keys, directory: Directory, forgetting: Forgetting) -> None:
+        self._forgetting = forgetting
         self._store, self._keys, self._directory = store, keys, directory
 
     def operations(self) -> list[Operation]:
@@ -148,7 +150,7 @@ class MemoriesApi:
         person = _person(await self._keys.authenticate(http))
 
         async def change(tx: Tx) -> MemoryId:
-            await memories.forget(tx, memory := await _named(http, person, tx.now), person)
+            await self._forgetting.forget(tx, memory := await _named(http, person, tx.now), person)
             return MemoryId(id=memory.id)
 
         return await self._store.write(change)

@@ -12,6 +12,7 @@ from engine.deliver.cards import Card, Choice, Item
 from engine.deliver.directory import Directory
 from engine.errors import Conflict, Invalid, NotFound
 from engine.memory import memories
+from engine.memory.forgetting import Forgetting
 from engine.store.fields import new_id
 from engine.store.models import Memory, Receipt
 from engine.text import count, one_line, span
@@ -27,7 +28,8 @@ _SOURCES = {
 
 
 class MemoryCommands:
-    def __init__(self, directory: Directory) -> None:
+    def __init__(self, directory: Directory, forgetting: Forgetting) -> None:
+        self._forgetting = forgetting
         self._directory = directory
 
     def register(self, commands: Commands) -> None:
@@ -126,13 +128,13 @@ class MemoryCommands:
         )
 
     async def _forget_one(self, use: Use) -> str:
-        await memories.forget(use.tx, await _mine(use), use.person)
+        await self._forgetting.forget(use.tx, await _mine(use), use.person)
         return "Forgotten."
 
     async def _forget_all(self, use: Use) -> str:
         if use.words != await _newest(use):
             raise Conflict("What I remember has changed since then. Send /forget everything again.")
-        return f"Forgot {_memories(await memories.forget_everything(use.tx, use.person, use.person))}."
+        return f"Forgot {_memories(await self._forgetting.everything(use.tx, use.person, use.person))}."
 
 
 async def _mine(use: Use) -> Memory:

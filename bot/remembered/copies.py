@@ -8,12 +8,11 @@ from typing import Any
 from engine.deliver.cards import Card, Item
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, card_of
+from engine.memory.forgetting import FORGOTTEN
 from engine.store.models import Evidence, Memory, Message, Receipt, Request
 from engine.store.rows import marks
 from engine.store.transactions import Tx
 from engine.text import one_line
-
-FORGOTTEN = "Forgotten."
 
 _ID = re.compile(r"(?:mem|req)_[0-9a-f]{22}")
 _CARRYING = ("params", "asked_params", "result", "summary", "outcome_summary", "comment")

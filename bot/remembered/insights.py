@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.remembered.copies import FORGOTTEN
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, card_of
+from engine.memory.forgetting import FORGOTTEN
 from engine.memory.memories import LONGEST_TEXT, remember, revise
 from engine.store.fields import storable
 from engine.store.models import Memory, Message

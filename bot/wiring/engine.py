@@ -11,6 +11,7 @@ from bot.wiring.thinking import wire_agent, wire_evaluator, wire_thinking
 from channels import open_mailer
 from engine.act.executors import Executors
 from engine.config.settings import Settings
+from engine.memory.forgetting import Forgetting
 from engine.store.database import Store
 from engine.store.tokens import Signer
 
@@ -21,6 +22,7 @@ class Engine:
 
     signer: Signer
     delivering: Delivering
+    forgetting: Forgetting
     acting: Acting
     scheduling: Scheduling
     observing: Observing
@@ -31,13 +33,13 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     executors = Executors(settings.secrets, open_mailer(settings), settings.mcp_servers)
     stack.push_async_callback(executors.close)
     delivering = wire_delivering(settings, to)
-    wire_remembering(to, store, delivering, stack)
+    forgetting = wire_remembering(to, store, delivering)
     permitting = wire_permitting(settings, to, delivering)
     acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
     scheduling = wire_scheduling(settings, to, store, delivering, acting)
     observing = wire_observing(settings, to, store, delivering, acting, scheduling)
     stack.push_async_callback(observing.polls.fetcher.close)
     thinking = wire_thinking(settings, to, store, stack, delivering, acting, executors)
-    wire_agent(to, store, thinking, delivering, acting, scheduling)
+    wire_agent(to, store, thinking, delivering, acting, scheduling, forgetting)
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
-    return Engine(signer, delivering, acting, scheduling, observing)
+    return Engine(signer, delivering, forgetting, acting, scheduling, observing)

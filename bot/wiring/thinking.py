@@ -13,6 +13,7 @@ from engine.act.judging import Judging
 from engine.act.requests import JUDGE
 from engine.config.actions import mcp_action
 from engine.config.settings import Settings
+from engine.memory.forgetting import Forgetting
 from engine.schedule.firing import INSTRUCT
 from engine.store.database import Store
 from engine.store.turns import Turns
@@ -31,6 +32,7 @@ from engine.think.proposals import Proposals
 from engine.think.task_tools import TaskTools
 from engine.think.thoughts import CONVERSE, EVALUATE
 from engine.think.toolbox import Toolbox
+from engine.think.traces import Traces
 
 CALLS_AT_ONCE = 4
 
@@ -77,6 +79,7 @@ def wire_agent(
     delivering: Delivering,
     acting: Acting,
     scheduling: Scheduling,
+    forgetting: Forgetting,
 ) -> None:
     """Also with no model, so that work left from a config that had one is brought to an end."""
     model, firing = thinking.model, scheduling.firing
@@ -87,6 +90,7 @@ def wire_agent(
     acting.actions.built_in |= {**memory_tools.ACTIONS, **task_tools.actions, INSTRUCT: instructions.action}
     firing.instructor = instructions if model.is_set_up else None
     to.commands.on_text = lambda use: chat.hear(use.tx, use.person, use.key, use.words)
+    forgetting.erasers.append(Traces(agent, acting.requests, delivering.messages).erase)
     to.worker.register(CONVERSE, agent.attend, CALLS_AT_ONCE)
 
 

@@ -1,13 +1,11 @@
 """Remembering, recalling and forgetting."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from engine.errors import Invalid
-from engine.memory.scrubbing import SCRUB
 from engine.memory.search import Among, ranked
 from engine.memory.words import indexed, terms
 from engine.store.fields import new_id, storable
@@ -15,9 +13,6 @@ from engine.store.models import Memory
 from engine.store.models.memories import MemoryKind, Source
 from engine.store.rows import marks
 from engine.store.transactions import Tx
-
-# Wipes its package's copies of a person's memories, in the commit that has just deleted them.
-Eraser = Callable[[Tx, str, Sequence[Memory]], Awaitable[None]]
 
 EXPIRE = "expire_memories"
 LONGEST_TEXT, MOST_TAGS, LONGEST_TAG = 4000, 20, 50
@@ -30,7 +25,6 @@ EXPIRED_AT_A_TIME = 500
 
 _REVISABLE = {"text", "kind", "source", "origin", "confidence", "tags", "expires_at"}
 _REPEAT = "person = ? AND kind = ? AND substr(text, 1, 60) = ? AND text = ? AND source = ? LIMIT 1"
-_erasers: list[Eraser] = []
 
 
 async def remember(
@@ -135,36 +129,6 @@ async def latest(
 async def total(person: str, now: datetime) -> int:
     condition, values = Among(person, now).condition()
     return int((await Memory.sql(f"SELECT count(*) FROM memory WHERE {condition}", *values))[0][0])
-
-
-async def forget(tx: Tx, memory: Memory, by: str) -> None:
-    await Memory.sql("DELETE FROM memory WHERE id = ?", memory.id)
-    tx.journal("memory.forgotten", memory.id, by)
-    await _erase(tx, memory.person, [memory])
-
-
-async def forget_everything(tx: Tx, person: str, by: str) -> int:
-    memories = await Memory.where("person = ?", person)
-    await Memory.sql("DELETE FROM memory WHERE person = ?", person)
-    tx.journal("memory.cleared", person, by, memories=len(memories))
-    await _erase(tx, person, memories)
-    return len(memories)
-
-
-async def _erase(tx: Tx, person: str, memories: Sequence[Memory]) -> None:
-    for eraser in _erasers:
-        await eraser(tx, person, memories)
-    tx.schedule(SCRUB)
-
-
-@contextmanager
-def erasing(eraser: Eraser) -> Iterator[None]:
-    """Have `eraser` told of all that is forgotten. Enter this on the service's exit stack."""
-    _erasers.append(eraser)
-    try:
-        yield
-    finally:
-        _erasers.remove(eraser)
 
 
 async def expire(tx: Tx, _: str) -> datetime | None:

@@ -163,7 +163,7 @@ class Agent:
             thought.person,
             call.params,
             exposed=thought.exposed,
-            summary=f"For: {one_line(thought.given['text'], 300)}",
+            summary=purpose(thought.given["text"]),
             tier=self.errands[thought.kind].tier(thought, offered),
             continuation=f"{CONVERSE} {thought.id}",
             limited=thought.kind == "task" and not offered.reads,
@@ -180,6 +180,10 @@ class Agent:
         await end(thought)
         await self.errands[thought.kind].failed(tx, thought, error)
         return None
+
+
+def purpose(text: str) -> str:
+    return f"For: {one_line(text, 300)}"
 
 
 async def requests_of(thought: Thought) -> list[Request]:

@@ -113,6 +113,7 @@ async def _from_memory(tx: Tx, person: str, text: str, excuse: str) -> Card:
     if not found:
         return Card(title="", body=excuse)
     items = (
-        Item(text=cut(memory.text, 600), detail=f"{memory.created_at:%F}, {memory.kind}") for memory in found
+        Item(key=memory.id, text=cut(memory.text, 600), detail=f"{memory.created_at:%F}, {memory.kind}")
+        for memory in found
     )
     return Card(title="This may bear on it", items=tuple(items), notes=(excuse,))

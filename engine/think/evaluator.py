@@ -86,7 +86,8 @@ class Evaluator:
             )
         except Unavailable as error:
             return await self._store.write(self._falter, thought_id, error)
-        return await self._store.write(self._conclude, thought_id, evaluation, offered, unread)
+        await self._store.write(self._conclude, thought_id, evaluation, offered, unread)
+        return None
 
     async def _begin(self, tx: Tx, thought_id: str) -> tuple[Thought, Background] | datetime | None:
         if not (thought := await Thought.find(thought_id)):

@@ -22,7 +22,8 @@ from engine.think.toolbox import Offered
 
 NOTHING = "NOTHING_TO_REPORT"
 _ALL_CLEAR = re.compile(
-    r"((there is|there s) )?nothing (new )?to report( today)?|all clear|heartbeat ok|no (news|updates?)|nothing( new)?|none|"
+    r"((there is|there s) )?nothing (new )?to report( today)?|"
+    r"all clear|heartbeat ok|no (news|updates?)|nothing( new)?|none|"
 )
 
 

@@ -57,13 +57,13 @@ async def _create(tx: Tx, request: Request, params: Create) -> Done:
     memory = await memories.remember(
         tx, request.addressee, params.text, kind=params.kind, source="learned", origin=request.id
     )
-    return Done("Remembered.", {"id": memory.id})
+    return Done("Remembered.", {"id": memory.id, "new": memory.created_at == tx.now})
 
 
 async def _uncreate(tx: Tx, request: Request, data: Any) -> Done:
-    for memory in await memories.by_ids(request.addressee, [data["id"]], tx.now):
-        await memories.forget(tx, memory, request.addressee)
-    return Done("Forgotten.")
+    if data and data["new"]:
+        await Memory.sql("DELETE FROM memory WHERE id = ?", data["id"])
+    return Done("Removed.")
 
 
 async def _show(tx: Tx, person: str, params: One) -> str:

@@ -65,7 +65,8 @@ class Sightings(BaseModel):
 
     def for_a_prompt(self) -> tuple[list[str], list[Sighting]]:
         """A line for each that fits, the most urgent first, and those that do not."""
-        lines, room = [], ROOM_FOR_LINES
+        lines: list[str] = []
+        room = ROOM_FOR_LINES
         for position, s in enumerate(self.kept):
             line = f"{s.name} ({s.urgency}{f', {s.times} times' * (s.times > 1)}): {s.title}"
             if (room := room - len(line.encode())) < 0:

@@ -95,7 +95,7 @@ async def test_repeats_refresh_and_bad_input_is_refused(database):
 async def test_the_index_follows_revising_renaming_vacuum_and_copying(database, tmp_path):
     async with open_store(database, lambda: NOON) as store:
         gone, kept, _ = await fill(store, "gone", "tea", SIGNUPS)
-        await store.write(memories.forget, gone, "ada")
+        await store.write(Forgetting().forget, gone, "ada")
         await store.write(memories.revise, kept, text="coffee")
         await Memory.filter(person="ada").update(person="eve")
         await Memory._meta.db.execute_script("VACUUM")

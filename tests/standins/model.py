@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from aiohttp import web
 
@@ -51,12 +52,8 @@ class ModelServer:
 
     async def __aenter__(self):
         app = web.Application()
-        app.router.add_post(
-            "/v1/chat/completions", lambda request: self._serve(request, _from_openai, _to_openai)
-        )
-        app.router.add_post(
-            "/v1/messages", lambda request: self._serve(request, _from_anthropic, _to_anthropic)
-        )
+        app.router.add_post("/v1/chat/completions", partial(self._serve, _from_openai, _to_openai))
+        app.router.add_post("/v1/messages", partial(self._serve, _from_anthropic, _to_anthropic))
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -68,7 +65,7 @@ class ModelServer:
         await self._runner.cleanup()
         assert not self.rejected
 
-    async def _serve(self, request, read, write):
+    async def _serve(self, read, write, request):
         body = await request.json()
         try:
             instructions, said, called, results, tools = read(body, request.headers)
@@ -143,7 +140,7 @@ def _to_openai(asked, text, calls):
 
 
 def _from_anthropic(body, headers):
-    assert headers["x-api-key"] == KEY and headers["anthropic-version"] and body["max_tokens"]
+    assert headers["Authorization"] == f"Bearer {KEY}" and headers["anthropic-version"] and body["max_tokens"]
     blocks = [(message["role"], block) for message in body["messages"] for block in message["content"]]
     return (
         _text(body["system"]),

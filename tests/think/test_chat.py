@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from engine.store.models import Memory, Request, Task, Thought
+from engine.store.models import Memory, Message, Request, Task, Thought
 from tests.harness import ADA, BO, GROUP
 from tests.standins import mcp_server
 from tests.standins.model import KEY, call
 
 PROVIDERS = {
     "openai": f'provider: openai, name: gpt-4o, api_key: {KEY}, base_url: "${{MODEL}}/v1"',
-    "anthropic": f'provider: anthropic, name: claude-sonnet-4-5, api_key: {KEY}, base_url: "${{MODEL}}"',
+    "anthropic": f'provider: anthropic, name: claude-sonnet-5-5, api_key: {KEY}, base_url: "${{MODEL}}"',
     "local": 'provider: local, name: small, base_url: "${MODEL}/v1"',
 }
 
@@ -70,7 +70,8 @@ async def test_commands_and_group_talk_cost_no_call(think, model, tg):
     for text in ("status", "pause 2 hours", "remind me tomorrow 9am call the bank", "do refund amount=3"):
         await talk(leeway, text)
     tg.say(ADA, "anyone for lunch?", chat_id=GROUP)
-    await tg.message(ADA, "I understand buttons")
+    tg.say(ADA, "/status", chat_id=GROUP)
+    await tg.message(ADA, "Model today: 0 calls")
     assert not model.asked and await Task.exists()
 
 
@@ -201,3 +202,17 @@ async def test_the_goal_is_each_persons_own_and_reaches_the_prompt(think, model)
     assert "Their goal:\n- Sleep more\n- Walk daily" in model.asked[0].instructions
     assert (await leeway.command("/goal never spend money")).code == 422
     assert "Grow" in (await leeway.command("/goal reset"))["text"]
+
+
+async def test_forgetting_reaches_the_models_replies_and_its_waiting_runs(think, model, tg):
+    leeway = await think()
+    await leeway.command("/remember The zebra code is 4471")
+    model.script = ["The zebra code is what you told me.", call("refund", amount=1)]
+    tg.say(ADA, "what is the zebra code?")
+    await tg.message(ADA, "what you told me")
+    await talk(leeway, "refund the zebra order")
+    for _ in range(4):
+        await leeway.command((await leeway.command("/forget zebra"))["choices"][0]["id"])
+    await leeway.settle()
+    rows = [await table.all().values() for table in (Memory, Message, Request, Thought)]
+    assert "zebra" not in str(rows) and (await Request.get()).status == "withdrawn"

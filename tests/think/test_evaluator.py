@@ -82,7 +82,8 @@ async def test_repeats_and_conflicts_collapse(think, model, tg):
     )
     await happen(leeway, model, half, full, full | {"decision": "other"}, proposal("News"))
     await happen(leeway, model, half, full | {"decision": "again"}, proposal("News"))
-    assert (request := await Request.get()).params == {"amount": 10} and len(tg.messages(ADA)) == 2
+    request = await Request.get()
+    assert request.params == {"amount": 10} and len(tg.messages(ADA)) == 2
     await leeway.answer({"id": request.id}, "reject")
     await leeway.advance(days=2)
     await happen(leeway, model, full)

@@ -39,7 +39,7 @@ async def test_long_reports_keep_the_prompt_bounded_and_the_budget_stops_calls_a
     assert 5 < len(model.asked) < 23 and max(asked.size for asked in model.asked) < 20_000
     assert sum(asked.size // 4 + 20 for asked in model.asked) <= 60_000
     assert [sent.text.splitlines()[0] for sent in tg.messages(ADA)] == [
-        "The model's budget for today is used up"
+        "⚠️ The model's budget for today is used up"
     ]
     calls = len(model.asked)
     await leeway.advance(minutes=30)
@@ -47,7 +47,9 @@ async def test_long_reports_keep_the_prompt_bounded_and_the_budget_stops_calls_a
 
 
 async def test_only_listed_tools_run_unasked_and_no_tier_lifts_a_constraint(think, model, tg, billing):
-    limit = "goal: {constraints: [{text: Small refunds only, when: 'action == \"refund\" && params.amount > 50', level: needs_approval}]}"
+    limit = (
+        "goal: {constraints: [{text: Small refunds only, when: params.amount > 50, level: needs_approval}]}"
+    )
     leeway = await think(task("every day at 13:00", "tools: [refund]") + limit)
     model.script = [[*call("refund", amount=5), *call("refund", amount=500)]]
     await leeway.at("13:00")

@@ -1,0 +1,65 @@
+"""The copies of a memory that the model's work leaves behind, for forgetting to erase."""
+
+import json
+from collections.abc import Sequence
+
+from engine.act.requests import Requests
+from engine.deliver.cards import Card
+from engine.deliver.messages import Messages, card_of
+from engine.memory.forgetting import FORGOTTEN
+from engine.store.models import Cached, Memory, Message, Request, Task, Thought
+from engine.store.transactions import Tx
+from engine.think.agent import Agent, purpose
+from engine.think.chat import REQUESTER
+from engine.think.exchange import Unavailable
+
+# This much of a text's start tells it from others, and survives being cut short.
+OPENING = 200
+
+
+class Traces:
+    def __init__(self, agent: Agent, requests: Requests, messages: Messages) -> None:
+        self._agent, self._requests, self._messages = agent, requests, messages
+
+    async def erase(self, tx: Tx, person: str, memories: Sequence[Memory]) -> None:
+        await Cached.all().delete()
+        await self._end_runs(tx, person, memories)
+        talk = [memory for memory in memories if memory.kind in ("conversation", "outcome")]
+        if not talk:
+            return
+        purposes = {purpose(memory.text) for memory in talk}
+        for request in await Request.where("holder = ? AND requester = ?", person, REQUESTER):
+            if request.summary.rpartition("\n")[2] in purposes:
+                request.summary = request.summary.rpartition("\n")[0].strip()
+                await self._requests.publish(tx, request)
+        said = {memory.text[:OPENING] for memory in talk}
+        ours = "recipient = ? AND NOT open AND (key LIKE 'tht_%' OR sender = ? OR sender LIKE 'task:%')"
+        for message in await Message.where(ours, person, REQUESTER):
+            if _words(card := card_of(message)) in said:
+                await self._messages.revise(
+                    tx, message, Card(title=card.title, body=FORGOTTEN, key=card.key), lazily=True
+                )
+        for task in await Task.filter(id__in={memory.origin for memory in talk if memory.kind == "outcome"}):
+            task.outcomes = [
+                o | {"summary": FORGOTTEN} if _words(Card(title=task.name, body=o["summary"])) in said else o
+                for o in task.outcomes
+            ]
+            await task.put()
+
+    async def _end_runs(self, tx: Tx, person: str, memories: Sequence[Memory]) -> None:
+        """A transcript cannot be edited and stay valid, so a run that has seen one of these ends."""
+        for thought in await Thought.where("person = ? AND kind != 'evaluation'", person):
+            seen = json.dumps([thought.subject, thought.transcript, thought.calls])
+            if any(
+                memory.id in seen or (thought.transcript and memory.kind in ("conversation", "outcome"))
+                for memory in memories
+            ):
+                await self._agent.abandon(tx, thought)
+                thought.given["text"] = ""
+                await self._agent.errands[thought.kind].failed(
+                    tx, thought, Unavailable("It was stopped, as something that it had read was forgotten.")
+                )
+
+
+def _words(card: Card) -> str:
+    return (f"{card.title}: {card.body}" if card.title else card.body)[:OPENING]
