@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from engine.errors import Invalid
 from engine.memory import memories, search
+from engine.memory.forgetting import Forgetting
 from engine.memory.words import indexed, terms
 from engine.store.database import open_store
 from engine.store.models import Memory
