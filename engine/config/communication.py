@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field, model_validator
 
 from engine.config.values import Duration, Keyword, Listed, Names, Section, TimeOfDay, Urgency, Zone, keyword
 
@@ -39,6 +39,33 @@ Traffic = Annotated[
 ]
 
 TRAFFIC: tuple[str, ...] = get_args(get_args(Traffic)[0])
+
+Proactivity = Annotated[Literal["low", "medium", "high"], Keyword]
+Period = Literal["day", "week", "month"]
+OFF = "off"
+PLANNER_TIMES: dict[Period, str] = {
+    "day": "every day at 07:00",
+    "week": "every Sunday at 17:00",
+    "month": "every month on the 1st at 08:00",
+}
+
+
+def _phrase_or_off(value: Any) -> Any:
+    return OFF if keyword(value) in (False, OFF, "never", "no", "false") else value
+
+
+PlannerTime = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_phrase_or_off)]
+
+
+class PlannerTimes(Section):
+    day: PlannerTime | None = None
+    week: PlannerTime | None = None
+    month: PlannerTime | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _all_off(cls, data: Any) -> Any:
+        return dict.fromkeys(PLANNER_TIMES, OFF) if _phrase_or_off(data) == OFF else data
 
 
 class QuietHours(Section):
@@ -78,3 +105,5 @@ class Communication(Chasing):
     weekly_summary: WeeklySummary | None = None
     email_digests: bool | None = None
     proactive: bool | None = None
+    proactivity: Proactivity | None = None
+    planners: PlannerTimes | None = None

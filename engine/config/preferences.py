@@ -6,7 +6,16 @@ from datetime import time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from engine.config.communication import Batching, Communication, QuietHours, WeeklySummary
+from engine.config.communication import (
+    PLANNER_TIMES,
+    Batching,
+    Communication,
+    Period,
+    PlannerTimes,
+    Proactivity,
+    QuietHours,
+    WeeklySummary,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,9 @@ class Preferences:
     weekly_time: time = time(18)
     email_digests: bool = True
     proactive: bool = True
+    proactivity: Proactivity = "medium"
+    # A phrase for each, or `off`.
+    planners: Mapping[Period, str] = field(default_factory=PLANNER_TIMES.copy)
     remind_after: timedelta | None = None
     escalate_after: timedelta | None = None
     escalate_to: tuple[str, ...] = ()
@@ -52,6 +64,8 @@ class Preferences:
             "weekly_time": weekly.time,
             "email_digests": layer.email_digests,
             "proactive": layer.proactive,
+            "proactivity": layer.proactivity,
+            "planners": {**self.planners, **(layer.planners or PlannerTimes()).model_dump(exclude_none=True)},
             "remind_after": layer.remind_after,
             "escalate_after": layer.escalate_after,
             "escalate_to": layer.escalate_to,

@@ -106,7 +106,7 @@ class Settings(Section):
     @cached_property
     def preferences(self) -> dict[str, Preferences]:
         """What the file says for each user and room. A room with no time zone has its first member's."""
-        general = Preferences(proactive=self.proactive.enabled).under(self.user_communication)
+        general = Preferences().under(self.proactive.layer).under(self.user_communication)
         found = {
             name: replace(general, zone=who.timezone or general.zone).under(who.communication)
             for name, who in (*self.users.items(), *self.rooms.items())

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from engine.config.communication import Communication, PlannerTimes, Proactivity
 from engine.config.conditions import Condition
 from engine.config.values import Keyword, Names, Section, TimeOfDay, Zone, keyword
 
@@ -72,5 +73,12 @@ def _registry_here() -> Path | None:
 
 class Proactive(Section):
     enabled: bool = True
+    level: Proactivity = "medium"
+    planners: PlannerTimes | None = None
     # A PROACTIVE.md of the owner's, read whenever it changes.
     registry: Path | None = Field(default_factory=_registry_here)
+
+    @property
+    def layer(self) -> Communication:
+        """What holds for everyone who does not say otherwise."""
+        return Communication(proactive=self.enabled, proactivity=self.level, planners=self.planners)

@@ -303,6 +303,31 @@ class Migration(migrations.Migration):
             bases=["Row"],
         ),
         ops.CreateModel(
+            name="Plan",
+            fields=[
+                ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
+                ("person", Text(db_index=True, generated=False, null=False, unique=False)),
+                ("period", Text(generated=False, null=False, unique=False)),
+                ("read_from", Text(default="", generated=False, null=False, unique=False)),
+                ("schedule", Json(null=True, generated=False, unique=False)),
+                ("next_at", Time(null=True, generated=False, unique=False)),
+                ("covered_at", Time(null=True, generated=False, unique=False)),
+                ("wanted", Text(null=True, generated=False, unique=False)),
+                ("begun_at", Time(null=True, generated=False, unique=False)),
+                ("aims", Json(default=list, generated=False, null=False, unique=False)),
+                ("accomplishments", Json(default=list, generated=False, null=False, unique=False)),
+                ("written_at", Time(null=True, generated=False, unique=False)),
+                ("trouble", Text(default="", generated=False, null=False, unique=False)),
+            ],
+            options={
+                "table": "plan",
+                "app": "leeway",
+                "pk_attr": "id",
+                "table_description": "One person's day, week or month planner: when it is due, and what it last wrote.",
+            },
+            bases=["Row"],
+        ),
+        ops.CreateModel(
             name="Profile",
             fields=[
                 ("name", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),

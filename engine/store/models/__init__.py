@@ -2,6 +2,7 @@
 
 from engine.store.models.memories import Memory, MemoryKind, Source
 from engine.store.models.messages import Account, Chat, Delivery, Kind, Listed, Message, Profile, Role, State
+from engine.store.models.plans import Plan
 from engine.store.models.requests import Evidence, Grant, Guardrail, Outcome, Request, Status
 from engine.store.models.service import Entry, Fact, Receipt, Token, Work
 from engine.store.models.thinking import Cached, Thought
@@ -25,6 +26,7 @@ __all__ = [
     "MemoryKind",
     "Message",
     "Outcome",
+    "Plan",
     "Profile",
     "Receipt",
     "Request",
