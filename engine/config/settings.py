@@ -21,7 +21,7 @@ from engine.config.risk import CATEGORIES
 from engine.config.sources import Source
 from engine.config.syncs import AnySync
 from engine.config.tasks import Proactive, TaskSpec
-from engine.config.triggers import EventBatching, RateLimits, Retention, Triggers
+from engine.config.triggers import EventBatching, RateLimits, Retention, SelfEvolution, Triggers
 from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
 from engine.errors import StartupError
 from engine.text import Secrets
@@ -70,6 +70,7 @@ class Settings(Section):
     batching: EventBatching = Field(default_factory=EventBatching)
     rate_limits: RateLimits = Field(default_factory=RateLimits)
     retention: Retention = Field(default_factory=Retention)
+    self_evolution: SelfEvolution = Field(default_factory=SelfEvolution)
     schedules: tuple[TaskSpec, ...] = ()
     proactive: Proactive = Field(default_factory=Proactive)
 

@@ -152,5 +152,10 @@ class RateLimits(Section):
     action_cooldown: Window = timedelta(0)
 
 
+class SelfEvolution(Section):
+    # Lets a sync made from chat read loopback, private and link-local addresses.
+    allow_private_hosts: bool = False
+
+
 class Retention(Section):
     events: Duration = timedelta(days=30)

@@ -10,6 +10,8 @@ from engine.store.rows import marks
 from engine.text import one_line, visible
 
 LONGEST_TITLE, LONGEST_BODY, LONGEST_DETAIL = 120, 160, 240
+# The verb of the Not useful button. An entry carries it, but it is no reason to open one.
+USELESS = "useless"
 
 
 async def append(list_id: str, message_ids: Iterable[str]) -> None:
@@ -53,16 +55,18 @@ def _fields(card: Card) -> str:
 def as_item(card: Card, section: str = "", *, opens: str = "", titled: bool = True) -> Item:
     """`opens` is the message that holds the card. Where every entry has one title, it is left out."""
     choices = [choice for choice in card.choices if choice.quick and fits(card)]
-    if card.choices and card.key:
+    dismissing = [choice for choice in card.choices if choice.id.startswith(f"{USELESS}:")]
+    has_more = len(card.choices) > len(dismissing)
+    if has_more and card.key:
         choices.append(Choice(id=f"review:{card.key}", label="Review"))
-    elif opens and (card.choices or card.items or not is_whole(card)):
+    elif opens and (has_more or card.items or not is_whole(card)):
         choices.append(Choice(id=f"open:{opens}", label="Open"))
     title = one_line(card.title, LONGEST_TITLE)
     body = unmarked(card.body[: LONGEST_BODY * 8]) if card.format == "markdown" else card.body
     parts = (one_line(body, LONGEST_BODY), one_line(_fields(card), LONGEST_DETAIL))
     lines = [line for line in (title if titled else "", *parts) if line] or [title]
     detail = "\n".join([*lines[1:], one_line(card.status, LONGEST_BODY)]).strip()
-    return Item(section=section, text=lines[0], detail=detail, choices=tuple(choices), key=card.key)
+    return Item(section=section, text=lines[0], detail=detail, choices=(*choices, *dismissing), key=card.key)
 
 
 def item_of(message: Message, section: str = "") -> Item:

@@ -88,6 +88,42 @@ class Migration(migrations.Migration):
             bases=["Row"],
         ),
         ops.CreateModel(
+            name="Dismissal",
+            fields=[
+                ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
+                ("message_id", Text(db_index=True, generated=False, null=False, unique=False)),
+                ("sender", Text(generated=False, null=False, unique=False)),
+                ("person", Text(generated=False, null=False, unique=False)),
+                ("at", Time(generated=False, null=False, unique=False)),
+            ],
+            options={
+                "table": "dismissal",
+                "app": "leeway",
+                "indexes": [Index(fields=["person", "at"])],
+                "pk_attr": "id",
+                "table_description": "A person's word that a message was not useful.",
+            },
+            bases=["Row"],
+        ),
+        ops.CreateModel(
+            name="Effect",
+            fields=[
+                ("id", fields.BigIntField(generated=True, primary_key=True, unique=True, db_index=True)),
+                ("at", Time(db_index=True, generated=False, null=False, unique=False)),
+                ("trigger_name", Text(generated=False, null=False, unique=False)),
+                ("event_id", Text(generated=False, null=False, unique=False)),
+                ("subject", Text(generated=False, null=False, unique=False)),
+            ],
+            options={
+                "table": "effect",
+                "app": "leeway",
+                "indexes": [Index(fields=["trigger_name", "id"])],
+                "pk_attr": "id",
+                "table_description": "The message or request that a trigger made of an event.",
+            },
+            bases=["Row"],
+        ),
+        ops.CreateModel(
             name="Entry",
             fields=[
                 ("id", fields.BigIntField(generated=True, primary_key=True, unique=True, db_index=True)),
@@ -113,7 +149,12 @@ class Migration(migrations.Migration):
                 ("source", Text(generated=False, null=False, unique=False)),
                 ("observed", Json(generated=False, null=False, unique=False)),
             ],
-            options={"table": "event", "app": "leeway", "pk_attr": "id"},
+            options={
+                "table": "event",
+                "app": "leeway",
+                "indexes": [Index(fields=["source", "at"])],
+                "pk_attr": "id",
+            },
             bases=["Row"],
         ),
         ops.CreateModel(
@@ -574,6 +615,7 @@ class Migration(migrations.Migration):
                 ("firing_since", Time(null=True, generated=False, unique=False)),
                 ("heard_at", Time(null=True, generated=False, unique=False)),
                 ("narrowed", Text(null=True, generated=False, unique=False)),
+                ("offered", Json(default=dict, generated=False, null=False, unique=False)),
                 ("error", Text(default="", generated=False, null=False, unique=False)),
                 ("error_told_at", Time(null=True, generated=False, unique=False)),
             ],

@@ -1,18 +1,31 @@
 """Every table. All times are UTC."""
 
 from engine.store.models.memories import Memory, MemoryKind, Source
-from engine.store.models.messages import Account, Chat, Delivery, Kind, Listed, Message, Profile, Role, State
+from engine.store.models.messages import (
+    Account,
+    Chat,
+    Delivery,
+    Dismissal,
+    Kind,
+    Listed,
+    Message,
+    Profile,
+    Role,
+    State,
+)
 from engine.store.models.plans import Plan
 from engine.store.models.requests import Evidence, Grant, Guardrail, Outcome, Request, Status
 from engine.store.models.service import Entry, Fact, Receipt, Token, Work
 from engine.store.models.thinking import Cached, Thought
-from engine.store.models.watching import Event, Match, Sample, SyncRow, SyncState, Task, TriggerState
+from engine.store.models.watching import Effect, Event, Match, Sample, SyncRow, SyncState, Task, TriggerState
 
 __all__ = [
     "Account",
     "Cached",
     "Chat",
     "Delivery",
+    "Dismissal",
+    "Effect",
     "Entry",
     "Event",
     "Evidence",

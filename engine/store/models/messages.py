@@ -55,6 +55,20 @@ class Listed(Row):
         indexes = (("list_id", "id"),)
 
 
+class Dismissal(Row):
+    """A person's word that a message was not useful."""
+
+    id: Text[str] = Text(primary_key=True)
+    message_id: Text[str] = Text(db_index=True)
+    # The message's.
+    sender: Text[str] = Text()
+    person: Text[str] = Text()
+    at: Time[datetime] = Time()
+
+    class Meta:
+        indexes = (("person", "at"),)
+
+
 class Profile(Row):
     """What a person or room has set from chat, and where their digests stand."""
 

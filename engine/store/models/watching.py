@@ -62,6 +62,22 @@ class Event(Row):
     # An `Observed`.
     observed: Json[dict[str, Any]] = Json()
 
+    class Meta:
+        indexes = (("source", "at"),)
+
+
+class Effect(Row):
+    """The message or request that a trigger made of an event."""
+
+    id = fields.BigIntField(primary_key=True)
+    at: Time[datetime] = Time(db_index=True)
+    trigger_name: Text[str] = Text()
+    event_id: Text[str] = Text()
+    subject: Text[str] = Text()
+
+    class Meta:
+        indexes = (("trigger_name", "id"),)
+
 
 class Match(Row):
     """An event that a trigger has yet to act on. A source's matches are its open batch."""
@@ -91,6 +107,8 @@ class TriggerState(Row):
     heard_at: Time[datetime | None] = Time(null=True)
     # A further condition, agreed from chat.
     narrowed: Text[str | None] = Text(null=True)
+    # Each filter that was offered for its noise, by the request that offered it.
+    offered: Json[dict[str, str]] = Json(default=dict)
     error: Text[str] = Text(default="")
     error_told_at: Time[datetime | None] = Time(null=True)
 
