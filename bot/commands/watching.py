@@ -1,19 +1,19 @@
 """/syncs and /triggers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from bot.commands.paging import Page
 from bot.commands.registry import Commands, Reply, Use
-from engine.config.settings import Settings
-from engine.config.triggers import OnEvent, OnSilence, OnThreshold, Trigger
+from engine.config.triggers import Trigger
 from engine.config.values import suggest
 from engine.deliver.cards import Card, Choice, Item
-from engine.deliver.directory import Directory
 from engine.errors import Invalid, NotAllowed
-from engine.observe.polls import ITSELF, Polls
-from engine.observe.silence import SILENCE
+from engine.observe.evolution.changes import Changes
+from engine.observe.evolution.triggers import set_paused, watches
+from engine.observe.live import Kind, View
+from engine.observe.polls import ITSELF
 from engine.observe.trouble import state_of
-from engine.store.models import SyncState
+from engine.store.models import SyncState, TriggerState
 from engine.store.tokens import digest
 from engine.text import count, listing, one_line, show, span
 
@@ -35,22 +35,21 @@ def _read(words: str, names: Collection[str], verbs: Collection[str]) -> tuple[s
 
 
 class WatchingCommands:
-    def __init__(self, settings: Settings, polls: Polls, directory: Directory) -> None:
-        self._triggers, self._polls, self._directory = (
-            {t.name: t for t in settings.triggers.all},
-            polls,
-            directory,
-        )
+    def __init__(self, changes: Changes) -> None:
+        self._changes, self._live, self._directory = changes, changes.live, changes.directory
 
     def register(self, commands: Commands) -> None:
         commands.command(
-            "syncs [run|pause NAME]",
+            "syncs [run|pause|reset NAME]",
             "What Leeway polls, and the latest values",
             self._syncs,
             group="Watching",
         )
         commands.command(
-            "triggers [pause|resume NAME]", "What sets Leeway off", self._triggers_command, group="Watching"
+            "triggers [pause|resume|reset NAME]",
+            "What sets Leeway off",
+            self._triggers_command,
+            group="Watching",
         )
         commands.button("sync", self._syncs)
         commands.button("trigger", self._triggers_command)
@@ -70,38 +69,56 @@ class WatchingCommands:
         return [part.to or usual for part in parts if part] + [usual] * trigger.evaluate
 
     async def failing(self, use: Use) -> str:
-        states = await SyncState.where("failures > 0")
+        states, view = await SyncState.where("failures > 0"), await self._live.view(use.tx)
         names = [
-            s.name
-            for s in states
-            if (p := self._polls.polled.get(s.name)) and self._sees(use.person, [p.owner])
+            s.name for s in states if (p := view.polled.get(s.name)) and self._sees(use.person, [p.owner])
         ]
         return f"Failing: {listing(names)}. See /syncs." if names else ""
 
+    def _named(self, use: Use, view: View, kind: Kind, owners: Mapping[str, list[str]]) -> list[str]:
+        """An admin also sees what was removed from chat, and overrides that the config has left behind."""
+        names = dict.fromkeys([*owners, *(name for of, name in view.overrides if of == kind)])
+        return [name for name in names if self._sees(use.person, owners.get(name, ()))]
+
+    async def _reset(self, use: Use, view: View, kind: Kind, name: str) -> str:
+        self._check(use.person, ())
+        if (kind, name) not in view.overrides:
+            raise Invalid(f"Nothing was set here for {name}.")
+        await self._changes.apply(use.tx, kind, name, None, use.person)
+        return f"Dropped what was set here for {name}."
+
     async def _syncs(self, use: Use) -> Reply:
-        names = [
-            name for name, polled in self._polls.polled.items() if self._sees(use.person, [polled.owner])
-        ]
+        view = await self._live.view(use.tx)
+        names = self._named(use, view, "sync", {name: [one.owner] for name, one in view.polled.items()})
         if use.words and not use.words.isdecimal():
-            name, verb = _read(use.words, names, ("run", "pause", "resume"))
-            self._check(use.person, [self._polls.polled[name].owner])
-            await self._polls.set_paused(use.tx, name, use.person if verb == "pause" else None)
+            name, verb = _read(use.words, names, ("run", "pause", "resume", "reset"))
+            if verb == "reset":
+                return await self._reset(use, view, "sync", name)
+            self._check(use.person, [(await self._changes.sync(use.tx, name)).owner])
+            await self._changes.polls.set_paused(use.tx, name, use.person if verb == "pause" else None)
             return f"Paused {name}." if verb == "pause" else f"Polling {name} now."
         page = Page.of(use.words, len(names))
         return Card(
             title=count(len(names), "sync")
             if names
             else "No syncs. Declare them under data_syncs in the config",
-            items=tuple([await self._sync_item(use, name) for name in page.slice(names)]),
+            items=tuple(
+                [
+                    _marked(await self._sync_item(use, view, name), view, "sync", name)
+                    for name in page.slice(names)
+                ]
+            ),
             status=page.status(),
             choices=page.choices("sync"),
             view="syncs",
         )
 
-    async def _sync_item(self, use: Use, name: str) -> Item:
+    async def _sync_item(self, use: Use, view: View, name: str) -> Item:
+        if name not in view.polled:
+            return Item(text=f"{name}: removed")
         state, hours = await SyncState.load(name), (await self._directory.recipient(use.tx, use.person)).hours
         paused = state.paused_by is not None
-        how = f"every {span(self._polls.polled[name].frequency)}"
+        how = f"every {span(view.polled[name].frequency)}"
         how = (
             how
             if not paused
@@ -120,22 +137,23 @@ class WatchingCommands:
         return Item(text=f"{name}: {how}", detail="\n".join(filter(None, lines)), choices=choices)
 
     async def _triggers_command(self, use: Use) -> Reply:
-        owners = {name: self._addressees(trigger) for name, trigger in self._triggers.items()}
-        names = [name for name in owners if self._sees(use.person, owners[name])]
+        view = await self._live.view(use.tx)
+        owners = {name: self._addressees(trigger) for name, trigger in view.triggers.items()}
+        names = self._named(use, view, "trigger", owners)
         if use.words and not use.words.isdecimal():
-            name, verb = _read(use.words, names, ("pause", "resume", "widen"))
+            name, verb = _read(use.words, names, ("pause", "resume", "widen", "reset"))
+            if verb == "reset":
+                return await self._reset(use, view, "trigger", name)
+            trigger = await self._changes.trigger(use.tx, name)
             self._check(use.person, owners[name])
-            state = await state_of(self._triggers[name])
             if verb == "widen":
-                state.narrowed = None
-            else:
-                state.paused = verb == "pause"
-            await state.put()
-            use.tx.schedule(SILENCE, name)
-            use.tx.journal(f"trigger.{verb}", name, use.person)
+                await TriggerState.sql("UPDATE trigger_state SET narrowed = NULL WHERE name = ?", name)
+                use.tx.journal("trigger.widen", name, use.person)
+                return f"Dropped the filter of {name}."
+            await set_paused(use.tx, trigger, use.person, paused=verb == "pause")
             return (
                 f"Paused {name}. Its events are stored, and set nothing off."
-                if state.paused
+                if verb == "pause"
                 else f"{name} is on."
             )
         page = Page.of(use.words, len(names))
@@ -143,13 +161,20 @@ class WatchingCommands:
             title=count(len(names), "trigger")
             if names
             else "No triggers. Declare them under triggers in the config",
-            items=tuple([await self._trigger_item(use, self._triggers[name]) for name in page.slice(names)]),
+            items=tuple(
+                [
+                    _marked(await self._trigger_item(use, view, name), view, "trigger", name)
+                    for name in page.slice(names)
+                ]
+            ),
             status=page.status(),
             choices=page.choices("trigger"),
             view="triggers",
         )
 
-    async def _trigger_item(self, use: Use, trigger: Trigger) -> Item:
+    async def _trigger_item(self, use: Use, view: View, name: str) -> Item:
+        if not (trigger := view.triggers.get(name)):
+            return Item(text=f"{name}: removed")
         state, hours = await state_of(trigger), (await self._directory.recipient(use.tx, use.person)).hours
         last = f", last {hours.say(state.fired_at, use.tx.now)}" if state.fired_at else ""
         narrowed = state.narrowed and f"Set here: only if {state.narrowed}"
@@ -159,7 +184,7 @@ class WatchingCommands:
             detail="\n".join(
                 filter(
                     None,
-                    (_watches(trigger), narrowed, f"Fired {count(state.fired, 'time')}{last}.", state.error),
+                    (watches(trigger), narrowed, f"Fired {count(state.fired, 'time')}{last}.", state.error),
                 )
             ),
             choices=(
@@ -169,10 +194,19 @@ class WatchingCommands:
         )
 
 
-def _watches(trigger: Trigger) -> str:
-    if isinstance(trigger, OnThreshold):
-        return f"{trigger.source}: {trigger.condition.source}"
-    assert isinstance(trigger, OnEvent)
-    events = f"{trigger.source}: {listing(trigger.event, 'or') or 'any event'}"
-    events += f" where {trigger.when.source}" if trigger.when else ""
-    return f"{events}, silent for {span(trigger.quiet_for)}" if isinstance(trigger, OnSilence) else events
+def _marked(item: Item, view: View, kind: Kind, name: str) -> Item:
+    """With what was set from chat, and a way to drop that."""
+    if not (override := view.overrides.get((kind, name))):
+        return item
+    changes = [f"{key} {show(value)}" for key, value in override.changes.items() if value]
+    notes = (
+        item.detail,
+        override.made and f"Made here by {override.by}. {override.made.get('url', '')}".strip(),
+        changes and one_line(f"Set here: {listing(changes)}", 300),
+        override.deleted and f"Removed here by {override.by}.",
+    )
+    label = "Delete" if override.made else "Restore" if override.deleted else "Drop the changes"
+    detail = "\n".join(note for note in notes if isinstance(note, str) and note)
+    return item.model_copy(
+        update={"detail": detail, "choices": (*item.choices, _button(kind, name, "reset", label))}
+    )

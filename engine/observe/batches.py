@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 
@@ -11,12 +12,11 @@ from pydantic_core import to_json
 from engine.act.asks import Actor
 from engine.act.cards import can_cancel
 from engine.act.requests import Requests
-from engine.config.conditions import Unevaluable
-from engine.config.settings import Settings
-from engine.config.triggers import Notice, OnSilence, Trigger, event_condition
+from engine.config.triggers import Notice, OnSilence, Trigger
 from engine.deliver import keyed
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
+from engine.deliver.dismissals import dismissible
 from engine.deliver.messages import Messages, card_of, draft
 from engine.deliver.routing import APPROVALS, NEWS
 from engine.deliver.storms import MANY, Storms
@@ -25,10 +25,11 @@ from engine.observe import effects
 from engine.observe.effects import Latest
 from engine.observe.events import Observed
 from engine.observe.intake import Intake
-from engine.observe.matching import urgency_of, variables
+from engine.observe.live import Live
+from engine.observe.matching import is_critical, passes, urgency_of
 from engine.observe.silence import SILENCE, heard
 from engine.observe.trouble import attempt, sender_of, state_of
-from engine.store.models import Event, Match, Request
+from engine.store.models import Effect, Event, Match, Request
 from engine.store.rows import marks
 from engine.store.transactions import Tx
 
@@ -38,14 +39,14 @@ _OUR_REQUEST = re.compile(rb"req_[0-9a-f]{22}")
 class Batches:
     def __init__(
         self,
-        settings: Settings,
+        live: Live,
         intake: Intake,
         requests: Requests,
         directory: Directory,
         messages: Messages,
         storms: Storms,
     ) -> None:
-        self._triggers = {trigger.name: trigger for trigger in settings.triggers.all}
+        self._live = live
         self._intake, self._requests = intake, requests
         self._directory, self._messages, self._storms = directory, messages, storms
         # Hands events to the model, for a person and by a time. Without one, such a trigger tells instead.
@@ -64,14 +65,16 @@ class Batches:
         if len(ids) < most and tx.now < matches[0].at + window and not any(match.urgent for match in matches):
             return matches[0].at + window
         events = {
-            row.id: Observed(**row.observed) for row in await Event.where(f"id IN ({marks(ids)})", *ids)
+            row.id: replace(Observed(**row.observed), id=row.id)
+            for row in await Event.where(f"id IN ({marks(ids)})", *ids)
         }
         by_trigger: dict[str, list[tuple[Observed, bool]]] = defaultdict(list)
         for match in matches:
             by_trigger[match.trigger_name].append((events[match.event_id], match.ends))
         told: set[tuple[str, str]] = set()
-        for name in filter(self._triggers.get, by_trigger):
-            told |= await self._try(tx, self._triggers[name], by_trigger[name])
+        triggers = (await self._live.view(tx)).triggers
+        for name in filter(triggers.get, by_trigger):
+            told |= await self._try(tx, triggers[name], by_trigger[name])
         for name, topic in told:
             await self._storms.gather(tx, await self._directory.recipient(tx, name), topic)
         await Match.sql("DELETE FROM trigger_match WHERE source = ? AND id <= ?", source, matches[-1].id)
@@ -112,7 +115,7 @@ class Batches:
             elif (
                 events := []
                 if state.paused
-                else [event for event in events if _passes(state.narrowed, trigger, event)]
+                else [event for event in events if passes(state.narrowed, trigger, event)]
             ):
                 told |= await self._act(tx, trigger, events)
                 state.fired, state.fired_at = state.fired + len(events), tx.now
@@ -132,7 +135,7 @@ class Batches:
                 else [effects.notice_card(trigger, notice, g) for g in groups]
             )
             for card, about in zip(cards, [events] if as_one else [[g.event] for g in groups], strict=True):
-                told.add(await self._tell(tx, trigger, notice, card, about))
+                told.add(await self._tell(tx, trigger, notice, card, about, as_news=True))
         for latest in groups:
             if trigger.insight:
                 card = effects.notice_card(trigger, trigger.insight, latest).model_copy(update={"key": ""})
@@ -160,13 +163,23 @@ class Batches:
         return told
 
     async def _tell(
-        self, tx: Tx, trigger: Trigger, notice: Notice, card: Card, events: list[Observed]
+        self,
+        tx: Tx,
+        trigger: Trigger,
+        notice: Notice,
+        card: Card,
+        events: list[Observed],
+        *,
+        as_news: bool = False,
     ) -> tuple[str, str]:
+        """News can be dismissed. Word of a failure cannot."""
         to, topic = notice.to or trigger.to or self._directory.owner, f"{NEWS} {trigger.source}"
         urgency = effects.notice_urgency(trigger, notice, events)
-        await keyed.tell(
-            tx, self._messages, draft(tx, to, card, urgency=urgency, sender=sender_of(trigger), topic=topic)
-        )
+        message = draft(tx, to, card, urgency=urgency, sender=sender_of(trigger), topic=topic)
+        has_buttons = list((await self._directory.recipient(tx, to)).chats) != ["email"]
+        if as_news and has_buttons and not any(is_critical(trigger, event) for event in events):
+            message = dismissible(message)
+        await _note(tx, trigger, events, (await keyed.tell(tx, self._messages, message)).id)
         return to, topic
 
     async def _ask(self, tx: Tx, trigger: Trigger, latest: Latest, *, many: bool) -> set[tuple[str, str]]:
@@ -182,6 +195,7 @@ class Batches:
                 update={"status": f"{trigger.request.action} could not be asked for. {error}", "tone": "bad"}
             )
             return {await self._tell(tx, trigger, Notice(to=trigger.request.to), card, [latest.event])}
+        await _note(tx, trigger, [latest.event], request.id)
         return {(name, f"{APPROVALS} {request.requester}") for name in request.told if many}
 
     async def _end(self, tx: Tx, trigger: Trigger, event: Observed) -> None:
@@ -208,14 +222,11 @@ async def _oldest(source: str, most: int) -> list[Match]:
     return [match for matches in list(by_event.values())[:most] for match in matches]
 
 
-def _passes(narrowed: str | None, trigger: Trigger, event: Observed) -> bool:
-    """A filter agreed from chat lets through whatever it cannot judge, and anything critical."""
-    if not narrowed or urgency_of(trigger, event) == "critical":
-        return True
-    try:
-        return event_condition(narrowed).holds(variables(trigger.source, event))
-    except Unevaluable:
-        return True
+async def _note(tx: Tx, trigger: Trigger, events: list[Observed], subject: str) -> None:
+    await Effect.sql_many(
+        "INSERT INTO effect (at, trigger_name, event_id, subject) VALUES (?, ?, ?, ?)",
+        [(tx.now, trigger.name, event.id, subject) for event in events],
+    )
 
 
 async def _is_own_doing(trigger: Trigger, event: Observed) -> bool:

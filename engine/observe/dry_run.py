@@ -19,7 +19,7 @@ from engine.text import show
 
 
 def dry_run(settings: Settings, source: str, events: Sequence[Observed]) -> Iterator[str]:
-    matcher = Matcher(settings.triggers)
+    matcher = Matcher(settings.triggers.all)
     for event in events:
         yield f"{event.name}: {event.title}"
         hits = matcher.hits(source, event)

@@ -25,6 +25,8 @@ class Observed:
     # For an alarm: it is `firing` until an event with the same key says `resolved`.
     firing: bool = False
     resolved: bool = False
+    # Its row's, once it has been read back for a batch.
+    id: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import aiohttp
 from yarl import URL
 
+from engine.observe.addresses import NOT_PUBLIC, public_socket
 from engine.observe.events import PollFailed
 
 LARGEST = 50 * 1024 * 1024
@@ -37,7 +38,8 @@ class Fetched:
 
 
 class Fetcher:
-    def __init__(self) -> None:
+    def __init__(self, *, public_only: bool = False) -> None:
+        self._sockets = public_socket if public_only else None
         self._session: aiohttp.ClientSession | None = None
 
     async def get(
@@ -49,7 +51,9 @@ class Fetcher:
         json: Any = None,
     ) -> Fetched:
         """With `json` it is a POST. Headers may hold secrets, so a redirect to another origin leaves them behind."""
-        self._session = self._session or aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(socket_factory=self._sockets), cookie_jar=aiohttp.DummyCookieJar()
+        )
         first = address = URL(url)
         try:
             async with asyncio.timeout(SECONDS):
@@ -68,7 +72,8 @@ class Fetcher:
         except TimeoutError:
             raise PollFailed(f"{first.host} did not answer within {SECONDS} s.") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise PollFailed(f"Cannot read from {first.host} ({type(error).__name__}).") from None
+            why = f" {NOT_PUBLIC}" if NOT_PUBLIC in str(error) else ""
+            raise PollFailed(f"Cannot read from {first.host} ({type(error).__name__}).{why}") from None
         raise PollFailed(f"{first.host} redirects too often.")
 
     async def file(self, path: Path) -> Fetched:

@@ -10,10 +10,11 @@ from pydantic_core import to_json
 from engine.config.settings import Settings
 from engine.config.triggers import OnSilence, OnThreshold, SourceBatching
 from engine.observe.events import Observed
+from engine.observe.live import Live
 from engine.observe.matching import Hit, Matcher, urgency_of
 from engine.observe.trouble import Trouble
 from engine.store.fields import new_id
-from engine.store.models import Event, Match, Sample
+from engine.store.models import Effect, Event, Match, Sample
 from engine.store.receipts import is_first
 from engine.store.transactions import Tx
 
@@ -30,12 +31,14 @@ _PLAIN = SourceBatching()
 class Arrival:
     event: Observed
     hits: Sequence[Hit]
+    # What found the hits. If the triggers have changed since, they are found again.
+    matcher: Matcher | None = None
 
 
 class Intake:
-    def __init__(self, settings: Settings, trouble: Trouble) -> None:
+    def __init__(self, settings: Settings, live: Live, trouble: Trouble) -> None:
         self._batching, self._kept_for, self._trouble = settings.batching, settings.retention.events, trouble
-        self._matcher = Matcher(settings.triggers)
+        self._live = live
         # To tell a recovery, a threshold looks back from when it was crossed.
         self._samples_for = max([self._kept_for, *(2 * t.over for t in settings.triggers.thresholds)])
         # Only a hint of when a batch may be full. Its handler counts for itself.
@@ -48,14 +51,17 @@ class Intake:
 
     def match(self, source: str, events: Sequence[Observed]) -> list[Arrival]:
         """Apart from `take`, so that it does not hold up the one writer."""
-        return [Arrival(event, self._matcher.hits(source, event)) for event in events]
+        matcher = self._live.last_seen.matcher
+        return [Arrival(event, matcher.hits(source, event), matcher) for event in events]
 
     async def take(self, tx: Tx, source: str, arrivals: Sequence[Arrival]) -> int:
         """Says how many were new."""
-        new = 0
+        new, matcher = 0, (await self._live.view(tx)).matcher
         for arrival in arrivals:
             if all([await is_first(tx, f"event {source} {mark}") for mark in arrival.event.marks]):
-                await self._keep(tx, source, arrival)
+                stale = arrival.matcher not in (None, matcher)
+                hits = matcher.hits(source, arrival.event) if stale else arrival.hits
+                await self._keep(tx, source, Arrival(arrival.event, hits))
                 new += 1
         return new
 
@@ -89,6 +95,7 @@ class Intake:
         )
         if len(gone) == PRUNED_AT_A_TIME:
             return tx.now
+        await Effect.sql("DELETE FROM effect WHERE at < ?", tx.now - self._kept_for)
         last, before = "SELECT max(id) FROM sample WHERE at < ? GROUP BY sync", tx.now - self._samples_for
         await Sample.sql(f"DELETE FROM sample WHERE at < ? AND id NOT IN ({last})", before, before)
         return tx.now + timedelta(hours=1)

@@ -1,14 +1,14 @@
 """Which triggers an event sets off. Pure."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
 from engine.config.conditions import Unevaluable
-from engine.config.triggers import OnEvent, OnSilence, Trigger, Triggers
+from engine.config.triggers import OnEvent, OnSilence, Trigger, event_condition
 from engine.config.values import Urgency
 from engine.observe.events import Observed
 
@@ -45,11 +45,28 @@ def urgency_of(trigger: Trigger, event: Observed) -> Urgency:
     return (part.urgency if part else None) or trigger.urgency or event.urgency
 
 
+def is_critical(trigger: Trigger, event: Observed) -> bool:
+    return any(
+        part and part.urgency == "critical" for part in (event, trigger, trigger.notify, trigger.request)
+    )
+
+
+def passes(narrowed: str | None, trigger: Trigger, event: Observed) -> bool:
+    """A filter agreed from chat lets through whatever it cannot judge, and anything critical."""
+    if not narrowed or is_critical(trigger, event):
+        return True
+    try:
+        return event_condition(narrowed).holds(variables(trigger.source, event))
+    except Unevaluable:
+        return True
+
+
 class Matcher:
-    def __init__(self, triggers: Triggers) -> None:
+    def __init__(self, triggers: Iterable[Trigger]) -> None:
         self._by_source: dict[str, list[OnEvent]] = defaultdict(list)
-        for trigger in (*triggers.webhooks, *triggers.silence):
-            self._by_source[trigger.source].append(trigger)
+        for trigger in triggers:
+            if isinstance(trigger, OnEvent):
+                self._by_source[trigger.source].append(trigger)
         self._named = lru_cache(4096)(self._find_named)
 
     def _find_named(self, source: str, name: str) -> list[OnEvent]:

@@ -2,15 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from importlib import import_module
 from typing import Any
 
-from pydantic import BaseModel, SecretStr
-
 from engine.config.settings import Settings
+from engine.config.triggers import OnThreshold
 from engine.deliver import keyed
 from engine.deliver.cards import Card, Choice, Item
 from engine.deliver.directory import Directory
@@ -19,6 +16,7 @@ from engine.observe import rows, thresholds
 from engine.observe.events import Observed, PollFailed, Snapshot
 from engine.observe.fetch import Fetcher, Poll
 from engine.observe.intake import Intake
+from engine.observe.live import Live, Polled
 from engine.observe.syncs.values import typed_fields
 from engine.store.database import Store
 from engine.store.fields import new_id
@@ -34,59 +32,48 @@ FAILURES_TO_PAUSE, MOST_PROBLEMS = 8, 20
 FIRST_RETRY = timedelta(minutes=1)
 
 
-@dataclass(frozen=True)
-class Polled:
-    name: str
-    settings: BaseModel
-    # The module whose `read` polls it.
-    reader: str
-    frequency: timedelta
-    owner: str
-    types: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def fingerprint(self) -> str:
-        """Of what it reads. A new password or pace changes nothing there."""
-        said = {
-            k: v.get_secret_value() if k == "url" and isinstance(v, SecretStr) else v
-            for k, v in self.settings
-        }
-        return digest(repr({k: v for k, v in said.items() if k not in ("frequency", "poll", "user")}))[:16]
-
-
-def polled_in(settings: Settings) -> dict[str, Polled]:
-    syncs = (
-        Polled(s.name, s, f"engine.observe.syncs.{s.source}", s.frequency, s.user or settings.owner, s.types)
-        for s in settings.data_syncs
-    )
-    sources = (
-        Polled(name, s, "engine.observe.sources.polling", s.poll, settings.owner)
-        for name, s in settings.sources.items()
-        if s.poll
-    )
-    return {polled.name: polled for polled in (*syncs, *sources)}
-
-
 class Polls:
     def __init__(
-        self, settings: Settings, store: Store, intake: Intake, directory: Directory, messages: Messages
+        self,
+        settings: Settings,
+        store: Store,
+        live: Live,
+        intake: Intake,
+        directory: Directory,
+        messages: Messages,
     ) -> None:
         self._settings, self._store, self._intake = settings, store, intake
         self._directory, self._messages = directory, messages
-        self.polled, self.fetcher = polled_in(settings), Fetcher()
+        self._live, self._fetcher = live, Fetcher()
+        self._guarded = Fetcher(public_only=not settings.self_evolution.allow_private_hosts)
+
+    async def close(self) -> None:
+        await self._fetcher.close()
+        await self._guarded.close()
 
     async def resume(self, tx: Tx) -> None:
-        """A start is also a second chance for one that paused itself."""
-        for name, polled in self.polled.items():
-            state = await SyncState.find(name) or SyncState(name=name, declared="")
-            if state.declared != polled.fingerprint:
-                await Sample.sql("DELETE FROM sample WHERE sync = ?", name)
-                state.declared, state.cursor, state.values, state.read_at = polled.fingerprint, {}, {}, None
-            if state.paused_by == ITSELF or not state.read_at:
-                state.paused_by, state.next_at = state.paused_by or None, tx.now
-            state.next_at = min(state.next_at, tx.now + polled.frequency)
-            await state.put()
-            tx.schedule(POLL, name, state.next_at)
+        for polled in (await self._live.view(tx)).polled.values():
+            await self._take_up(tx, polled)
+
+    async def _take_up(self, tx: Tx, polled: Polled, *, afresh: bool = False) -> None:
+        """It is also a second chance for one that paused itself."""
+        state = await SyncState.find(polled.name) or SyncState(name=polled.name, declared="")
+        if state.declared != polled.fingerprint:
+            await Sample.sql("DELETE FROM sample WHERE sync = ?", polled.name)
+            state.declared, state.cursor, state.values, state.read_at = polled.fingerprint, {}, {}, None
+        if afresh:
+            state.cursor = {}
+        if state.paused_by == ITSELF or not state.read_at or afresh:
+            state.paused_by, state.next_at = state.paused_by or None, tx.now
+        state.next_at = min(state.next_at, tx.now + polled.frequency)
+        await state.put()
+        tx.schedule(POLL, polled.name, state.next_at)
+
+    async def changed(self, tx: Tx, name: str, before: Polled | None) -> None:
+        """After an override. With other fields, a document is read again even if it has not changed."""
+        if polled := (await self._live.view(tx)).polled.get(name):
+            old, new = (getattr(one.settings, "fields", None) for one in (before or polled, polled))
+            await self._take_up(tx, polled, afresh=old != new)
 
     async def set_paused(self, tx: Tx, name: str, by: str | None) -> None:
         """With nobody, it is polled at once."""
@@ -101,7 +88,7 @@ class Polls:
         well = [
             state.name
             for state in await SyncState.where("paused_by IS NULL AND failures = 0")
-            if state.name in self.polled
+            if state.name in (await self._live.view(tx)).polled
         ]
         for name in well:
             await SyncState.sql("UPDATE sync_state SET next_at = ? WHERE name = ?", tx.now, name)
@@ -110,7 +97,8 @@ class Polls:
 
     async def poll(self, name: str) -> datetime | None:
         """The due-work handler."""
-        polled, state, now = self.polled.get(name), await SyncState.find(name), self._store.clock()
+        polled = (await self._store.jot(self._live.view)).polled.get(name)
+        state, now = await SyncState.find(name), self._store.clock()
         if not polled or not state or state.paused_by is not None:
             return None
         if state.next_at > now:
@@ -119,7 +107,8 @@ class Polls:
         try:
             reader = await asyncio.to_thread(import_module, polled.reader)
             snapshot: Snapshot = await reader.read(
-                polled.settings, Poll(self.fetcher, state.cursor, now, zone)
+                polled.settings,
+                Poll(self._guarded if polled.made else self._fetcher, state.cursor, now, zone),
             )
             if not snapshot.unchanged:
                 await self._keep_rows(name, snapshot, baseline=not state.read_at)
@@ -144,6 +133,9 @@ class Polls:
     async def _read(
         self, tx: Tx, polled: Polled, snapshot: Snapshot, values: dict[str, Any], problems: list[str]
     ) -> datetime:
+        view = await self._live.view(tx)
+        if view.polled.get(polled.name) != polled:
+            return tx.now  # It was changed or removed while it was being read.
         state, events = await SyncState.load(polled.name), list(snapshot.events)
         if not snapshot.unchanged:
             await self._tell_problems(tx, polled, state, [*problems, *snapshot.problems])
@@ -152,8 +144,8 @@ class Polls:
                 events += [_changed(polled.name, snapshot, state.values, values)] if state.read_at else []
             state.values = values
         arrivals = self._intake.match(polled.name, events)
-        for trigger in self._settings.triggers.thresholds:
-            if trigger.source == polled.name and (
+        for trigger in view.watching(polled.name):
+            if isinstance(trigger, OnThreshold) and (
                 arrival := await thresholds.check(tx, trigger, polled.types)
             ):
                 arrivals.append(arrival)

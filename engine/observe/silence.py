@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from engine.config.settings import Settings
 from engine.config.triggers import OnSilence
 from engine.observe.events import Observed
 from engine.observe.intake import Arrival, Intake
+from engine.observe.live import Live
 from engine.observe.matching import Hit
 from engine.observe.trouble import state_of
 from engine.store.models import Match, TriggerState
@@ -24,16 +24,18 @@ async def heard(tx: Tx, trigger: OnSilence, state: TriggerState) -> Observed | N
 
 
 class Silence:
-    def __init__(self, settings: Settings, intake: Intake) -> None:
-        self._triggers, self._intake = {t.name: t for t in settings.triggers.silence}, intake
+    def __init__(self, live: Live, intake: Intake) -> None:
+        self._live, self._intake = live, intake
 
     async def resume(self, tx: Tx) -> None:
-        for name in self._triggers:
-            tx.schedule(SILENCE, name)
+        for name, trigger in (await self._live.view(tx)).triggers.items():
+            if isinstance(trigger, OnSilence):
+                tx.schedule(SILENCE, name)
 
     async def attend(self, tx: Tx, name: str) -> datetime | None:
         """The due-work handler."""
-        if not (trigger := self._triggers.get(name)) or (state := await state_of(trigger)).firing_since:
+        trigger = (await self._live.view(tx)).triggers.get(name)
+        if not isinstance(trigger, OnSilence) or (state := await state_of(trigger)).firing_since:
             return None
         state.heard_at = state.heard_at or tx.now
         due = state.heard_at + trigger.quiet_for

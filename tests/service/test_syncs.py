@@ -89,7 +89,7 @@ async def test_rows_make_events_only_after_a_baseline_and_a_bad_one_is_told_once
     await then([*rows[2:], {"id": 1, "name": "renamed"}, {"id": 600, "name": "new"}])
     [summary] = tg.messages(ADA)
     assert all(
-        said in summary.text for said in ("3 notifications", "Changed: renamed", "• new", "Removed: row 0")
+        said in summary.text for said in ("3 notifications", "Changed: renamed", ". new", "Removed: row 0")
     )
     for _ in range(2):
         await then([*rows[2:], {"id": 1, "name": "renamed"}, {"id": 600, "name": "new"}, {"name": "no key"}])
