@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from engine.config.communication import INBOX, TRAFFIC, channel_name, parse_weekday
+from engine.config.communication import INBOX, OFF, PLANNER_TIMES, TRAFFIC, channel_name, parse_weekday
 from engine.config.values import URGENCIES, keyword, parse_time, parse_zone, suggest
 from engine.deliver.directory import Recipient
 from engine.deliver.routing import chain
@@ -129,6 +129,23 @@ def _week(who: Recipient) -> str:
     return f"{p.weekly_day.title()} {p.weekly_time:%H:%M}, by {_first(who, 'weekly')}" if p.weekly else "off"
 
 
+def _proactivity(text: str, _: Recipient) -> str:
+    if text.lower() not in ("low", "medium", "high"):
+        raise ValueError("Say low, medium or high.")
+    return text.lower()
+
+
+def _planners(text: str, _: Recipient) -> Changes:
+    """Whether a phrase can be read is for the planners to say, when they are told of the change."""
+    period, *phrase = text.split(maxsplit=1)
+    if text.lower() in _SWITCH:
+        return {name: usual if _switch(text) else OFF for name, usual in PLANNER_TIMES.items()}
+    usual = next((usual for name, usual in PLANNER_TIMES.items() if name == period.lower()), None)
+    if not (usual and phrase):
+        raise ValueError("Name day, week or month, and then a time or off.")
+    return {period.lower(): usual if phrase[0].lower() == "on" else phrase[0]}
+
+
 SETTINGS = {
     "timezone": Setting(
         "timezone",
@@ -155,5 +172,12 @@ SETTINGS = {
     "route": Setting("channel_preferences", "daily_digest email", _by_traffic, _routes),
     "email_digests": Setting(
         "email_digests", "off", _switch, lambda who: "on" if who.preferences.email_digests else "off"
+    ),
+    "proactivity": Setting("proactivity", "low", _proactivity, lambda who: who.preferences.proactivity),
+    "planners": Setting(
+        "planners",
+        "day weekdays at 8:00",
+        _planners,
+        lambda who: "; ".join(f"{period} {phrase}" for period, phrase in who.preferences.planners.items()),
     ),
 }

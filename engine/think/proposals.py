@@ -15,7 +15,7 @@ from engine.store.models import Request, Thought
 from engine.store.tokens import digest
 from engine.store.transactions import Tx
 from engine.text import cut, one_line
-from engine.think.rubric import Proposed, collapsed, decision_of
+from engine.think.rubric import TO_GO, Proposed, collapsed, decision_of
 from engine.think.toolbox import Offered
 
 MOST = 10
@@ -26,6 +26,7 @@ AFTER_A_YES, AFTER_A_NO = timedelta(hours=1), timedelta(days=7)
 class Proposals:
     def __init__(self, requests: Requests, messages: Messages) -> None:
         self._requests, self._messages = requests, messages
+        self._directory = messages._directory
 
     async def carry_out(
         self,
@@ -37,20 +38,25 @@ class Proposals:
     ) -> None:
         """The urgency is the events' own. A critical event has been told already, so this need wake nobody."""
         urgency = min(urgency, "high", key=URGENCIES.index)
+        reticent = await self._is_reticent(tx, thought)
         for rank, proposal in enumerate(collapsed(proposals)[: 2 * MOST]):
+            fate = "keep" if reticent and proposal.scores.total < TO_GO else proposal.fate
             tx.journal(
                 "proposal.scored",
                 thought.id,
                 thought.requester,
                 total=proposal.scores.total,
-                fate=proposal.fate,
+                fate=fate,
             )
-            if proposal.fate == "keep" or rank >= MOST:
+            if fate == "keep" or rank >= MOST:
                 await _keep(tx, thought, proposal)
             elif proposal.action:
                 await self._ask(tx, thought, proposal, offered.get(proposal.action), urgency)
             else:
                 await self._pass_on(tx, thought, proposal, urgency)
+
+    async def _is_reticent(self, tx: Tx, thought: Thought) -> bool:
+        return (await self._directory.recipient(tx, thought.person)).preferences.proactivity == "low"
 
     async def _ask(
         self, tx: Tx, thought: Thought, proposal: Proposed, offered: Offered | None, urgency: Urgency
@@ -82,6 +88,9 @@ class Proposals:
     async def _pass_on(
         self, tx: Tx, thought: Thought, proposal: Proposed, urgency: Urgency, note: str = ""
     ) -> None:
+        if proposal.fate == "ask" and await self._is_reticent(tx, thought):
+            await _keep(tx, thought, proposal)
+            return
         key = f"key_{digest(ascii((thought.person, proposal.deed)))[:32]}"
         if (earlier := await keyed.latest(key)) and tx.now - earlier.created_at < AFTER_A_YES:
             return

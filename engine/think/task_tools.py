@@ -1,12 +1,12 @@
 """What a model may do with the person's tasks."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from engine.act.asks import Body
+from engine.act.asks import Body, Params
 from engine.act.built_ins import BuiltIn, Done
 from engine.deliver.directory import Directory
 from engine.errors import Invalid
@@ -19,6 +19,9 @@ from engine.store.transactions import Tx
 from engine.text import listing, one_line
 from engine.think.toolbox import Toolbox
 
+CREATE = "schedule.create"
+# Each run is asked. Only the person can lower it, by editing the task.
+ACTION_TIER = 2
 _WHEN = Field(
     max_length=200, description="In plain English, such as `every weekday at 8:30` or `tomorrow 9am`"
 )
@@ -30,11 +33,21 @@ class Nothing(Body):
 
 class Create(Body):
     when: str = _WHEN
-    what: str = Field(
-        min_length=1, max_length=2000, description="The instruction for you, or the reminder's text"
-    )
+    what: str = Field("", max_length=2000, description="The instruction for you, or the reminder's text")
     reminder: bool = Field(False, description="Only remind the person, with no work for you")
     tools: list[str] = Field([], max_length=20, description="The read-only tools that the instruction needs")
+    action: str | None = Field(
+        None, max_length=200, description="In place of `what`: a declared action to run"
+    )
+    params: Params = Field({}, description="The action's params")
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if bool(self.what.strip()) == bool(self.action):
+            raise ValueError("Give either what or action.")
+        if (self.reminder or self.tools) if self.action else self.params:
+            raise ValueError("params go with action; reminder and tools go with what.")
+        return self
 
 
 class One(Body):
@@ -55,7 +68,7 @@ class TaskTools:
             "schedule.list": BuiltIn(
                 "List their tasks and reminders.", Nothing, self._list, level="autonomous", reads=True
             ),
-            "schedule.create": BuiltIn(
+            CREATE: BuiltIn(
                 "Add a task or a reminder, once or recurring.",
                 Create,
                 self._create,
@@ -120,22 +133,29 @@ class TaskTools:
             )
         )
 
+    async def _draft(self, tx: Tx, person: str, params: Create) -> Task:
+        task = await self._tasks.draft(tx, person)
+        if params.action:
+            task.does, task.what, task.params, task.tier = "action", params.action, params.params, ACTION_TIER
+            self._tasks.check(task)
+        else:
+            task.does, task.what = "remind" if params.reminder else "instruction", params.what
+            task.tools = self._tools(person, params)
+        task.name, task.state = one_line(task.what, 60), "active"
+        task.slug = slug_of(task)
+        return task
+
     async def _preview_new(self, tx: Tx, person: str, params: Create) -> str:
         _, when = await self._read(tx, person, params.when, tx.now)
-        tools = self._tools(person, params)
+        tools = (await self._draft(tx, person, params)).tools
+        if params.action:
+            return f"A new task, {when}\nIt asks before each run, until you change its tier in /tasks."
         unasked = f"\nIt may use these read-only tools without asking: {', '.join(tools)}." if tools else ""
         return f"A new {'reminder' if params.reminder else 'task'}, {when}{unasked}"
 
     async def _create(self, tx: Tx, request: Request, params: Create) -> Done:
         schedule, when = await self._read(tx, request.addressee, params.when, request.created_at)
-        task = await self._tasks.draft(tx, request.addressee)
-        task.does, task.what = "remind" if params.reminder else "instruction", params.what
-        task.name, task.state, task.tools = (
-            one_line(params.what, 60),
-            "active",
-            self._tools(task.owner, params),
-        )
-        task.slug = slug_of(task)
+        task = await self._draft(tx, request.addressee, params)
         await self._tasks.plan(tx, task, schedule)
         tx.journal("task.added", task.id, request.requester)
         return Done(f"Added, {when}", {"id": task.id})
