@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
 from bot.wiring.observing import Observing, wire_observing
+from bot.wiring.planning import wire_planning
 from bot.wiring.remembering import wire_remembering
 from bot.wiring.scheduling import Scheduling, wire_scheduling
 from bot.wiring.thinking import wire_agent, wire_evaluator, wire_thinking
@@ -42,4 +43,5 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     thinking = wire_thinking(settings, to, store, stack, delivering, acting, executors)
     wire_agent(to, store, thinking, delivering, acting, scheduling, forgetting)
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
+    wire_planning(settings, to, store, thinking, delivering, acting, forgetting)
     return Engine(signer, delivering, forgetting, acting, scheduling, observing)
