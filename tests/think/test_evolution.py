@@ -63,6 +63,7 @@ async def undo(leeway, request):
     return await Request.load((await Request.load(request.id)).undo_id)
 
 
+@on_sqlite
 async def test_a_sync_and_trigger_made_from_chat_survive_a_restart_and_are_undone(start, documents, tg):
     documents["/p"] = {"price": 30, "stock": 4}
     leeway, url = await start(PRIVATE + AT_ONCE), f"{documents.url}/p"
