@@ -39,7 +39,7 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
     scheduling = wire_scheduling(settings, to, store, delivering, acting)
     observing = wire_observing(settings, to, store, delivering, acting, scheduling)
-    stack.push_async_callback(observing.polls.fetcher.close)
+    stack.push_async_callback(observing.polls.close)
     thinking = wire_thinking(settings, to, store, stack, delivering, acting, executors)
     wire_agent(to, store, thinking, delivering, acting, scheduling, forgetting)
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
