@@ -81,7 +81,8 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
     for channel in channels:
         stack.push_async_callback(channel.close)
         outbox = Outbox(store, messages, delivering.line, channel.name, channel, settings.secrets)
-        to.worker.register(sending(channel.name), outbox.serve, CHATS_AT_ONCE)
+        # One server makes all the calls to a service, so its pace holds however many there are.
+        to.worker.register(sending(channel.name), outbox.serve, CHATS_AT_ONCE, leader_only=True)
         health.watch(channel.name, channel.problem)
         app.add_routes(channel.routes())
 
@@ -122,7 +123,10 @@ async def _listening(app: web.Application, settings: Settings, service: Service)
                 f"Cannot listen on {host}:{port}: {error.strerror}. Set PORT to another."
             ) from None
         service.address.port = runner.addresses[0][1]
-        listeners += [asyncio.create_task(channel.run(), name=channel.name) for channel in service.channels]
+        listeners += [
+            asyncio.create_task(service.store.while_leading(channel.run), name=channel.name)
+            for channel in service.channels
+        ]
         yield
     finally:
         service.store.signals.close()

@@ -37,7 +37,7 @@ def wire_scheduling(
     tasks.built_in["weekly_summary"] = partial(_send_digest, delivering.digests, "weekly")
     delivering.profiles.on_change.append(tasks.follow_zone)
     to.worker.register_write(TASK, firing.attend)
-    to.worker.register(WATCH, watch.look)
+    to.worker.register(WATCH, watch.look, leader_only=True)
     to.on_start.extend([tasks.resume, partial(declared.load_config, settings), watch.resume])
     TaskCommands(tasks, firing, directory, messages).register(to.commands)
     ReminderCommands(tasks, directory, messages).register(to.commands)

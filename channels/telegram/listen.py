@@ -117,10 +117,8 @@ class Webhook(Listener):
             update = await request.json()
         except ValueError:
             return web.Response(status=400, text="The body is not JSON.")
-        if self._me is None:
-            return web.Response(status=503, text="Not connected to Telegram yet.")
         try:
-            await self._receiver.receive(update, self._me)
+            await self._receiver.receive(update, await self._ask_who())
         except Exception as error:
             self._failed(error)
             return web.Response(status=503, text="The update was not stored.")

@@ -48,7 +48,7 @@ class Outbox:
         turn = await self._store.jot(self._first, chat)
         tried: list[str] = []
         for _ in range(CALLS_A_TURN):
-            if not isinstance(turn, Turn):
+            if not (isinstance(turn, Turn) and self._store.leading):
                 break
             result = await self._attempt(turn)
             if isinstance(result, TryLater):

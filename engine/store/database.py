@@ -2,8 +2,8 @@
 
 import asyncio
 import fcntl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -15,6 +15,7 @@ from tortoise.transactions import in_transaction
 
 from engine.errors import StartupError
 from engine.store.models import Work
+from engine.store.peers import LEADING, WRITERS_LOCK, Peers, turn_to_migrate
 from engine.store.signals import Signals
 from engine.store.transactions import Clock, Tx
 
@@ -22,7 +23,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LARGEST_GROUP = 100
-_WRITERS_LOCK = 7308604
 
 
 @dataclass
@@ -33,12 +33,29 @@ class _Write:
 
 
 class Store:
-    def __init__(self, clock: Clock, *, alone: bool) -> None:
+    def __init__(self, url: str, clock: Clock) -> None:
         self.clock = clock
-        # No other server can be using this database.
-        self.alone = alone
         self.signals = Signals()
+        # On SQLite there can be no other server.
+        self.peers = None if _sqlite_file(url) else Peers(url, self.signals)
         self._writes: asyncio.Queue[_Write] = asyncio.Queue()
+
+    @property
+    def leading(self) -> bool:
+        """One server at a time leads, and does what must not be done twice at once."""
+        return self.peers is None or self.peers.leading
+
+    async def while_leading(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run `work` whenever this server leads, and cancel it when it ceases to."""
+        with self.signals.listen(LEADING) as listener:
+            while True:
+                while not self.leading:
+                    await listener.wait(60)
+                async with asyncio.TaskGroup() as group:
+                    task = group.create_task(work())
+                    while self.leading:
+                        await listener.wait(60)
+                    task.cancel()
 
     async def write(
         self, change: Callable[Concatenate[Tx, P], Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
@@ -76,6 +93,8 @@ class Store:
                 tx = Tx(self.clock())
                 results = [await write.apply(tx) for write in group]
                 await tx.flush()
+                if self.peers:
+                    await self.peers.announce(tx.topics)
                 applied = True
         except Exception as error:
             # A commit that reported failure may still have happened, so it is never repeated.
@@ -91,14 +110,17 @@ class Store:
                     write.done.set_result(result)
 
     @asynccontextmanager
-    async def _committing(self) -> AsyncIterator[None]:
-        committer = asyncio.create_task(self._commit_forever(), name="commit")
+    async def _running(self, *, serving: bool) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(self._commit_forever(), name="commit")]
+        tasks += [asyncio.create_task(self.peers.run(), name="peers")] if self.peers and serving else []
         try:
             yield
         finally:
-            await asyncio.wait([asyncio.ensure_future(self._writes.join())], timeout=2)
-            committer.cancel()
-            await asyncio.wait([committer])
+            tasks.append(asyncio.ensure_future(self._writes.join()))
+            await asyncio.wait(tasks[-1:], timeout=2)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
 
 
 @asynccontextmanager
@@ -110,7 +132,7 @@ async def _turn_to_write(*, durable: bool) -> AsyncIterator[None]:
     async with in_transaction():
         if not on_sqlite:
             relax = "" if durable else ", set_config('synchronous_commit', 'off', true)"
-            await Work.sql(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK}){relax}")
+            await Work.sql(f"SELECT pg_advisory_xact_lock({WRITERS_LOCK}){relax}")
         yield
 
 
@@ -121,10 +143,9 @@ def _sqlite_file(url: str) -> Path | None:
 def tortoise_config(url: str) -> dict[str, Any]:
     app = {"models": ["engine.store.models"], "migrations": "engine.store.migrations"}
     # Tortoise caches SQL by connection name, so each dialect needs its own.
-    own = {"engine": "engine.store.sqlite", "credentials": {"file_path": str(_sqlite_file(url))}}
-    name, connection = (
-        ("sqlite", own) if _sqlite_file(url) else ("postgres", f"postgres:{url.partition(':')[2]}")
-    )
+    file = _sqlite_file(url)
+    name, credentials = ("sqlite", {"file_path": str(file)}) if file else ("postgres", {"url": url})
+    connection = {"engine": f"engine.store.{name}", "credentials": credentials}
     return {"connections": {name: connection}, "apps": {"leeway": {**app, "default_connection": name}}}
 
 
@@ -149,20 +170,22 @@ async def open_store(
                 file.touch(mode=0o600)
             if file and serving:
                 stack.enter_context(_only_server(file))
-            await _connect(tortoise_config(url))
+            await _connect(url)
         except StartupError:
             raise
         except Exception as error:
             raise StartupError(
                 f"Cannot open the database {file or url.rpartition('@')[2]}: {error}"
             ) from error
-        store = Store(clock, alone=bool(file) and serving)
-        await stack.enter_async_context(store._committing())
+        store = Store(url, clock)
+        await stack.enter_async_context(store._running(serving=serving))
         yield store
 
 
-async def _connect(config: dict[str, Any]) -> None:
-    await migrate(config=config)
+async def _connect(url: str) -> None:
+    config = tortoise_config(url)
+    async with nullcontext() if _sqlite_file(url) else turn_to_migrate(url):
+        await migrate(config=config)
     await connections.close_all()
     await Tortoise.init(config=config)
 

@@ -59,7 +59,10 @@ class Signals:
             for listener in self._listeners.get(topic, ()):
                 listener.wake()
 
+    def send_all(self) -> None:
+        self.send(self._listeners)
+
     def close(self) -> None:
         """Release everyone who is waiting, so that the service can stop."""
         self.closing = True
-        self.send(self._listeners)
+        self.send_all()

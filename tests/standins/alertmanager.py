@@ -11,8 +11,20 @@ from tests.programs import find, free_port
 
 @asynccontextmanager
 async def alertmanager(folder, receiver):
-    """Gives a function that raises alerts. Each is its own group, and is sent at once."""
-    route = {"receiver": "it", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"}
+    """Gives a function that raises alerts."""
+    async with running_alertmanager(folder, receiver) as url, aiohttp.ClientSession(url) as http:
+
+        async def raise_alerts(alerts):
+            async with http.post("/api/v2/alerts", json=alerts) as reply:
+                assert reply.status == 200, await reply.text()
+
+        yield raise_alerts
+
+
+@asynccontextmanager
+async def running_alertmanager(folder, receiver, regroup="1s"):
+    """Gives its URL. Each alert is its own group, and is sent at once."""
+    route = {"receiver": "it", "group_by": ["..."], "group_wait": "0s", "group_interval": regroup}
     (folder / "alertmanager.yml").write_text(
         json.dumps({"route": route, "receivers": [{"name": "it", **receiver}]})
     )
@@ -26,16 +38,10 @@ async def alertmanager(folder, receiver):
         stderr=asyncio.subprocess.DEVNULL,
     )
     try:
-        async with aiohttp.ClientSession(f"http://{address}") as http:
-
-            async def raise_alerts(alerts):
-                async with http.post("/api/v2/alerts", json=alerts) as reply:
-                    assert reply.status == 200, await reply.text()
-
-            async with asyncio.timeout(20):
-                while not await _is_ready(http):
-                    await asyncio.sleep(0.05)
-            yield raise_alerts
+        async with aiohttp.ClientSession(f"http://{address}") as http, asyncio.timeout(20):
+            while not await _is_ready(http):
+                await asyncio.sleep(0.05)
+        yield f"http://{address}"
     finally:
         process.kill()
         await process.wait()
