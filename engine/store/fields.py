@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from tortoise.fields import Field
@@ -27,8 +28,20 @@ def storable(value: Any) -> Any:
     return _UNSTORABLE.sub("\ufffd", value)
 
 
+def as_json(value: Any) -> str | None:
+    if not value and type(value) in (dict, list):
+        return str(value)
+    return None if value is None else _encode(value)
+
+
+@lru_cache(64)
+def _utc_text(moment: datetime) -> str:
+    return moment.isoformat(" ", "microseconds")
+
+
 def time_text(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(" ", "microseconds")
+    """Most times that one commit writes are the same."""
+    return _utc_text(moment.astimezone(UTC))
 
 
 class Text(Field[T]):
@@ -51,7 +64,7 @@ class Json(Field[T]):
     SQL_TYPE = "TEXT"
 
     def to_db_value(self, value: Any, instance: Any) -> Any:
-        return None if value is None else _encode(value)
+        return as_json(value)
 
     def to_python_value(self, value: Any) -> Any:
         return json.loads(value) if isinstance(value, str) else value

@@ -1,15 +1,19 @@
 """Plain SQL for what is on every request's path. Tortoise takes ten times longer to build a query than to run it."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sized
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any, Self
 
 from tortoise import Model
+from tortoise.backends.sqlite.client import SqliteTransactionWrapper
+from tortoise.fields import BooleanField
 
-from engine.store.fields import storable, time_text
+from engine.store.fields import Json, Time, as_json, storable, time_text
+from engine.store.sqlite import run_at_once
 
 
 @lru_cache(1024)
@@ -22,8 +26,10 @@ def _in_dialect(statement: str, dialect: str) -> str:
 
 
 def _bound(values: Iterable[Any], dialect: str) -> list[Any]:
-    as_text = datetime if dialect == "sqlite" else ()
-    return [time_text(value) if isinstance(value, as_text) else storable(value) for value in values]
+    as_text = datetime if dialect == "sqlite" else None
+    return [
+        storable(v) if (kind := type(v)) is str else time_text(v) if kind is as_text else v for v in values
+    ]
 
 
 def marks(values: Sized) -> str:
@@ -31,19 +37,50 @@ def marks(values: Sized) -> str:
     return ", ".join("?" * len(values)) or "NULL"
 
 
+def _quoted(names: Iterable[str], each: str = "") -> str:
+    return ", ".join(f'"{name}"{each}' for name in names)
+
+
+class _Shape:
+    """What a table's columns need on their way in and out, worked out once."""
+
+    def __init__(self, model: type[Model]) -> None:
+        fields = model._meta.fields_map
+        self.names = tuple(fields)
+        self.insert = f"INSERT INTO {model._meta.db_table} ({_quoted(fields)}) VALUES ({marks(fields)})"
+        self.select = f"SELECT {_quoted(fields)} FROM {model._meta.db_table} WHERE "
+        self.defaults = {name: f.default for name, f in fields.items() if not callable(f.default)}
+        self.factories = [(name, f.default) for name, f in fields.items() if callable(f.default)]
+        self.json = frozenset(name for name, f in fields.items() if isinstance(f, Json))
+        self.flags = [name for name, f in fields.items() if isinstance(f, BooleanField)]
+        self.times = [name for name, f in fields.items() if isinstance(f, Time)]
+
+
+_shape = cache(_Shape)
+
+
 class Row(Model):
     """The SQL given to these methods is always a literal. Values go in as `?`."""
 
     # Tortoise's own hook looks for relations, and no table has any.
     __setattr__ = object.__setattr__  # type: ignore[assignment]
+    _partial = _saved_in_db = _custom_generated_pk = False
+    _await_when_save = {}
+    # The columns as they were last read or written, with JSON still as text.
     _stored: Mapping[str, Any] = {}
 
     class Meta:
         abstract = True
 
+    def __init__(self, **columns: Any) -> None:
+        shape = _shape(type(self))
+        self.__dict__ = shape.defaults | {name: make() for name, make in shape.factories} | columns
+
     @classmethod
     async def sql(cls, statement: str, *values: Any) -> list[Any]:
         db = cls._meta.db
+        if type(db) is SqliteTransactionWrapper:
+            return run_at_once(db, statement, _bound(values, "sqlite"))
         dialect = db.capabilities.dialect
         _, rows = await db.execute_query(_in_dialect(statement, dialect), _bound(values, dialect))
         return list(rows)
@@ -56,12 +93,17 @@ class Row(Model):
 
     @classmethod
     async def where(cls, condition: str, *values: Any) -> list[Self]:
-        found = []
-        for columns in map(
-            dict, await cls.sql(f"SELECT * FROM {cls._meta.db_table} WHERE {condition}", *values)
-        ):
-            found.append(row := cls._init_from_db(**columns))
-            row._stored = columns
+        shape, found = _shape(cls), []
+        for values_ in await cls.sql(shape.select + condition, *values):
+            stored = dict(zip(shape.names, values_, strict=True))
+            for name in shape.times:
+                if type(stored[name]) is str:
+                    stored[name] = datetime.fromisoformat(stored[name])
+            for name in shape.flags:
+                stored[name] = bool(stored[name])
+            found.append(row := cls.__new__(cls))
+            row.__dict__ = stored | {name: stored[name] and json.loads(stored[name]) for name in shape.json}
+            row._stored, row._saved_in_db = stored, True
         return found
 
     @classmethod
@@ -86,20 +128,16 @@ class Row(Model):
 
     async def put(self) -> Self:
         """Insert the row, or update the columns that have changed."""
-        meta = self._meta
-        columns = {
-            name: field.to_db_value(getattr(self, name), self) for name, field in meta.fields_map.items()
-        }
+        meta, shape, held = self._meta, _shape(type(self)), self.__dict__
+        columns = {name: held[name] for name in shape.names}
+        columns |= {name: as_json(held[name]) for name in shape.json}
+        columns |= {name: bool(held[name]) for name in shape.flags}
         if self.is_new:
-            names = '", "'.join(columns)
-            await self.sql(
-                f'INSERT INTO {meta.db_table} ("{names}") VALUES ({marks(columns)})', *columns.values()
-            )
+            await self.sql(shape.insert, *columns.values())
         elif changed := {
             name: value for name, value in columns.items() if value != self._stored.get(name, ...)
         }:
-            names = '" = ?, "'.join(changed)
-            update = f'UPDATE {meta.db_table} SET "{names}" = ? WHERE {meta.db_pk_column} = ?'
+            update = f"UPDATE {meta.db_table} SET {_quoted(changed, ' = ?')} WHERE {meta.db_pk_column} = ?"
             await self.sql(update, *changed.values(), self.pk)
         self._stored, self._saved_in_db = columns, True
         return self

@@ -8,9 +8,9 @@ import asyncio
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
-from tortoise.backends.sqlite.client import SqliteClient
+from tortoise.backends.sqlite.client import SqliteClient, SqliteTransactionWrapper
 
 
 class _Connection:
@@ -58,6 +58,11 @@ class _Connection:
 
     async def close(self) -> None:
         self._db.close()
+
+
+def run_at_once(transaction: SqliteTransactionWrapper, sql: str, values: Sequence[Any]) -> list[sqlite3.Row]:
+    """A transaction has the connection to itself, so it needs none of Tortoise's locking."""
+    return cast(_Connection, transaction._connection)._db.execute(sql, values).fetchall()
 
 
 class _Client(SqliteClient):
