@@ -1,8 +1,10 @@
 PYTHON ?= python3
+SEED ?= 1
+KILLS ?= 200
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench migration
+.PHONY: run test lint bench chaos migration
 
 run: .venv/installed
 	@exec $(BIN)/leeway serve
@@ -18,6 +20,9 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+chaos: .venv/installed-dev
+	$(BIN)/python -m tests.chaos $(SEED) $(KILLS)
 
 migration: .venv/installed-dev
 	$(BIN)/python -m tortoise -c engine.store.database.DEVELOPMENT makemigrations

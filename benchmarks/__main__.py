@@ -5,12 +5,12 @@ import sys
 
 import uvloop
 
-from benchmarks import attention, autonomy, core, events, memory, peer, tasks
+from benchmarks import attention, autonomy, core, endurance, events, memory, peer, tasks
 
 missed = False
 for benchmark in (
     benchmark
-    for module in (core, attention, autonomy, tasks, events, memory, peer)
+    for module in (core, attention, autonomy, tasks, events, memory, peer, endurance)
     for benchmark in module.BENCHMARKS
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:

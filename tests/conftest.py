@@ -46,7 +46,8 @@ async def _create(cluster, name, template="template0"):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with postgres_cluster() as url:
+    with postgres_cluster() as cluster:
+        url = cluster.url
         _run(_create(url, "migrated"))
         _run(_migrate(f"{url}/migrated"))
         yield url

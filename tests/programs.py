@@ -5,7 +5,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -31,6 +34,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@dataclass(frozen=True)
+class Cluster:
+    url: str
+    crash_and_restart: Callable[[], None]
+
+
 @contextmanager
 def postgres_cluster():
     programs = Path(find("initdb", *Path("/usr/lib/postgresql").glob("*/bin"))).resolve().parent
@@ -47,6 +56,9 @@ def postgres_cluster():
         run("initdb", "--auth=trust", "--username=leeway", "--no-sync", "--encoding=UTF8", "--locale=C")
         run("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off")
         try:
-            yield f"postgres://leeway@127.0.0.1:{port}"
+            yield Cluster(
+                f"postgres://leeway@127.0.0.1:{port}",
+                partial(run, "pg_ctl", "restart", "-l", "log", "-m", "immediate"),
+            )
         finally:
             run("pg_ctl", "stop", "-m", "immediate")

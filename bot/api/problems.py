@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from bot.api.schemas import Problem
 from engine.act.asks import TooLarge
 from engine.errors import Conflict, Invalid, LeewayError, NotAllowed, NotFound
+from engine.store.database import UNAVAILABLE
 from engine.text import cut
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,10 @@ async def as_problems(request: web.Request, handler: Handler) -> web.StreamRespo
         raise
     except (web.RequestPayloadError, ConnectionResetError):
         return _problem(400, "The body could not be read.")
+    except UNAVAILABLE as error:
+        log.warning("The database cannot be used: %s", error)
+        detail = "The database cannot be used just now. Send it again, with the same Idempotency-Key."
+        return _problem(503, detail, {"Retry-After": "1"})
     except Exception:
         log.exception("Cannot serve %s %s", request.method, request.match_info.route.resource)
         return _problem(500, "Leeway could not do that. Send it again, with the same Idempotency-Key.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import signal
 
 from bot.cli.access import invite, issue_key
@@ -10,17 +11,21 @@ from engine.config.settings import Settings
 from engine.errors import StartupError
 from engine.store import tokens
 from engine.store.models import Fact
-from engine.store.transactions import Tx
+from engine.store.transactions import Clock, Tx, system_clock
 
+MOST_SOCKETS = 10_240
 _FIRST_CARD = '{"action": "refund", "params": {"amount": 40, "currency": "usd"}, "summary": "Charged twice"}'
 
 
-async def serve(settings: Settings, hosted: bool) -> None:
+async def serve(settings: Settings, hosted: bool, clock: Clock = system_clock) -> None:
+    # Each waiting caller holds a socket, and the usual soft limit is 1,024, or 256 on macOS.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MOST_SOCKETS)), hard))
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with (
-        open_service(_for_a_host(settings) if hosted else settings) as service,
+        open_service(_for_a_host(settings) if hosted else settings, clock) as service,
         asyncio.TaskGroup() as group,
     ):
         # What is loaded by now lives for ever, and need not be scanned again by the collector.

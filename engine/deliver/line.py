@@ -33,6 +33,8 @@ class Line:
         """What to send now, or else when to look again. `at_once` skips the wait after a failure."""
         channel, _, chat = state.id.partition(" ")
         wait = interval if at_once else state.ready_at - tx.now
+        if wait > interval and not state.failures:
+            wait = timedelta(0)  # The clock has been set back.
         ready = at_once or wait <= WORTH_WAITING_FOR
         line = await Delivery.where(_IN_LINE, channel, chat, len(tried) + 2)
         if not line:

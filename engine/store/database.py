@@ -2,14 +2,17 @@
 
 import asyncio
 import fcntl
+import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import asyncpg
 from tortoise import Tortoise, connections
 from tortoise.context import TortoiseContext
+from tortoise.exceptions import BaseORMException
 from tortoise.migrations.api import migrate
 from tortoise.transactions import in_transaction
 
@@ -23,6 +26,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LARGEST_GROUP = 100
+# What is raised while the database is down, full or read-only.
+UNAVAILABLE = (
+    OSError,
+    sqlite3.OperationalError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    BaseORMException,
+)
 
 
 @dataclass
