@@ -45,7 +45,8 @@ async def test_a_leader_that_is_cut_off_stands_down_and_signals_are_heard_again_
     leader, other = pair
     with leader.store.signals.listen(peers.LEADING) as listener:
         await Work.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'leeway peer' AND datname = current_database()"
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE application_name = 'leeway peer' AND datname = current_database()"
         )
         assert await listener.wait(10)
     await other.tell("Still here")
