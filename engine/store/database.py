@@ -32,6 +32,7 @@ UNAVAILABLE = (
     sqlite3.OperationalError,
     asyncpg.PostgresError,
     asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
     BaseORMException,
 )
 

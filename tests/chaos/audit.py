@@ -15,11 +15,12 @@ class Audit:
     lost: list
     repeated: list
     unpermitted: list
+    odd_replies: list
     figures: dict
 
     @property
     def faults(self):
-        return [*self.lost, *self.repeated, *self.unpermitted]
+        return [*self.lost, *self.repeated, *self.unpermitted, *self.odd_replies]
 
 
 async def audit(world, ledger):
@@ -57,9 +58,8 @@ async def audit(world, ledger):
         "second copies of them": sum(
             max(0, seen[person][name] - 1) for name, person in ledger.messages.items()
         ),
-        "odd replies": len(ledger.odd),
     }
-    return Audit(lost, repeated, unpermitted, figures)
+    return Audit(lost, repeated, unpermitted, ledger.odd, figures)
 
 
 async def _in_delivered_summaries():

@@ -49,7 +49,7 @@ class Traffic:
                 if reply.code < 300 or reply.code == 409:
                     return reply
                 if reply.code != 503:
-                    self.ledger.odd.append(reply)
+                    self.ledger.odd.append(f"{reply}\n{server.output[-1500:]}")
             await asyncio.sleep(0.3)
 
     async def _tell(self, name):
