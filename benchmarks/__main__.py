@@ -5,12 +5,12 @@ import sys
 
 import uvloop
 
-from benchmarks import attention, autonomy, core, events, memory, tasks
+from benchmarks import attention, autonomy, core, events, memory, tasks, thinking
 
 missed = False
 for benchmark in (
     benchmark
-    for module in (core, attention, autonomy, tasks, events, memory)
+    for module in (core, attention, autonomy, tasks, events, memory, thinking)
     for benchmark in module.BENCHMARKS
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:

@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from bot.commands.goal import GoalCommands
 from bot.commands.registry import Use
@@ -21,7 +22,7 @@ from engine.think import memory_tools
 from engine.think.agent import Agent
 from engine.think.budget import Budget
 from engine.think.chat import Chat
-from engine.think.evaluator import Evaluator
+from engine.think.evaluator import Evaluator, readdress
 from engine.think.exchange import Wire
 from engine.think.goals import Goals
 from engine.think.instructions import Instructions
@@ -91,6 +92,7 @@ def wire_agent(
     firing.instructor = instructions if model.is_set_up else None
     to.commands.on_text = lambda use: chat.hear(use.tx, use.person, use.key, use.words)
     forgetting.erasers.append(Traces(agent, acting.requests, delivering.messages).erase)
+    to.on_start.extend([partial(agent.end_orphans, names=delivering.directory.names), instructions.resume])
     to.worker.register(CONVERSE, agent.attend, CALLS_AT_ONCE)
 
 
@@ -107,6 +109,7 @@ def wire_evaluator(
     turns = Turns("evaluations", limits.evaluations_per_minute, limits.evaluations_per_hour)
     evaluator = Evaluator(store, thinking.model, thinking.backgrounds, thinking.toolbox, proposals, turns)
     observing.batches.evaluate = evaluator.take if thinking.model.is_set_up else None
+    to.on_start.append(partial(readdress, directory=delivering.directory))
     to.worker.register(EVALUATE, evaluator.attend, CALLS_AT_ONCE)
 
 

@@ -160,6 +160,7 @@ class Requests:
     async def _put_to_people(self, tx: Tx, request: Request, verdict: Verdict) -> None:
         await self.publish(tx, request)
         await self.tell(tx, request)
+        _wake_requester(tx, request)
         for at in filter(
             None, (request.expires_at, chase_of(request, verdict, self._directory).next_at(request))
         ):
@@ -217,9 +218,8 @@ class Requests:
         if has_cards:
             closing, lazily = request.status != "pending", request.status == "expired"
             await self._messages.update(tx, request_card(request), closing=closing, lazily=lazily)
-        if request.continuation and is_finished(request):
-            kind, _, subject = request.continuation.partition(" ")
-            tx.schedule(kind, subject)
+        if is_finished(request):
+            _wake_requester(tx, request)
         if undone := request.undoes and await Request.load(request.undoes):
             undone.undo_id, undone.undo_status = request.id, undo_status(request)
             await self.publish(tx, undone)
@@ -266,10 +266,13 @@ class Requests:
 
     async def review_pending(self, tx: Tx) -> None:
         """After a restart the config may name other approvers, or forbid what is waiting."""
-        for request in await Request.where("status = 'pending' AND unjudged IS NULL"):
+        for request in await Request.where("status = 'pending'"):
             before = (request.approvers, request.quorum, request.high_risk, request.offer)
             if request.addressee not in self._directory.names:
                 request.addressee = self._directory.owner
+                await request.put()
+            if request.unjudged:
+                continue
             allowed = await self.still_allowed(tx, request)
             if allowed and before != (request.approvers, request.quorum, request.high_risk, request.offer):
                 await self.publish(tx, request)
@@ -278,6 +281,12 @@ class Requests:
 
 def _is_enough(consent: Actor, request: Request) -> bool:
     return consent.person in request.approvers and request.quorum == 1 and not request.high_risk
+
+
+def _wake_requester(tx: Tx, request: Request) -> None:
+    if request.continuation:
+        kind, _, subject = request.continuation.partition(" ")
+        tx.schedule(kind, subject)
 
 
 def _start_delay(tx: Tx, request: Request) -> None:

@@ -1,6 +1,7 @@
 """Declared actions: what is known about each, and how Leeway runs it."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -13,9 +14,12 @@ from engine.config.mcp import McpCall, McpServer, exposed_call
 from engine.config.permissions import Approval, ScopeKind
 from engine.config.ready import expand
 from engine.config.risk import Categories
+from engine.config.templates import Template
 from engine.config.values import Duration, Keyword, Misplaced, Section
 
 Executor = Http | Command | Mail | Move | McpCall
+
+_PARAM = re.compile(r"""\bparams(?:\.(\w+)\b(?!\()|(?:\[|\.get\()\s*['"]([^'"]+))""")
 
 
 class Runnable(Section):
@@ -57,6 +61,16 @@ class Action(Runnable, Approval):
     undo: Runnable | None = None
     delay: Duration | None = None
 
+    @property
+    def known_params(self) -> dict[str, str]:
+        """Each param that the declaration names anywhere, with its description if it has one."""
+        used = (
+            dotted or quoted
+            for source in _sources(self.executor)
+            for dotted, quoted in _PARAM.findall(source)
+        )
+        return dict.fromkeys((*used, *self.scope), "") | self.params
+
     @model_validator(mode="before")
     @classmethod
     def _ready(cls, data: Any) -> Any:
@@ -71,6 +85,15 @@ class Action(Runnable, Approval):
         if self.executor and "result" in self.executor.variables:
             raise ValueError("There is no result until the action has run. Use it only under undo.")
         return self
+
+
+def _sources(value: Any) -> Iterator[str]:
+    """Of every template within it."""
+    if isinstance(value, Template) and "params" in value.variables:
+        yield value.source
+    elif isinstance(value, Section | dict | list | tuple):
+        for item in value if isinstance(value, list | tuple) else dict(value).values():
+            yield from _sources(item)
 
 
 def mcp_action(servers: Mapping[str, McpServer], name: str) -> Action | None:

@@ -61,7 +61,8 @@ class _Archive(Account):
 def _refund(stripe: _Stripe) -> Declared:
     form = {name: f"{{{{ params.{name} | default(none) }}}}" for name in Refund.model_fields}
     return {
-        "description": "Refund a Stripe payment. The amount is in minor units; with none, all is refunded.",
+        "description": "Refund a Stripe charge or payment_intent. With no amount, all is refunded.",
+        "params": Refund.described(),
         "category": ["purchases"],
         "scope": {"charge": "any", "payment_intent": "any", "amount": "up_to", "reason": "exact"},
         "idempotent": True,
@@ -78,6 +79,7 @@ def _comment(github: _GitHub) -> Declared:
     path, body = "issues/{{ params.number }}/comments", {"body": "{{ params.body }}\n\n" + COMMENT_MARK}
     return {
         "description": "Comment on a GitHub issue or pull request.",
+        "params": Comment.described(),
         "category": ["messages"],
         "scope": {"repo": "exact", "number": "any"},
         "http": github.request("POST", path, json=body, check=github.checking(Comment)),
@@ -89,6 +91,7 @@ def _label(github: _GitHub) -> Declared:
     path, body = "issues/{{ params.number }}/labels", {"labels": ["{{ params.label }}"]}
     return {
         "description": "Add a label to a GitHub issue or pull request.",
+        "params": Label.described(),
         "category": [],
         "scope": {"repo": "exact", "number": "any", "label": "exact"},
         "idempotent": True,
@@ -102,6 +105,7 @@ def _merge(github: _GitHub) -> Declared:
     body = {"sha": "{{ params.sha }}", "merge_method": "{{ params.method | default('merge') }}"}
     return {
         "description": "Merge a GitHub pull request, if its head is still this commit.",
+        "params": Merge.described(),
         "category": ["file_changes"],
         "scope": {"repo": "exact", "number": "any", "sha": "any", "method": "exact"},
         "http": github.request("PUT", path, json=body, check=github.checking(Merge)),
@@ -113,6 +117,7 @@ def _archive(account: _Archive) -> Declared:
     move["message_id"] = "{{ params.message_id }}"
     return {
         "description": f"Move a mail from {account.folder} to {account.archive}.",
+        "params": {"message_id": "Required: the mail's Message-ID"},
         "category": [],
         "scope": {"message_id": "any"},
         "idempotent": True,
@@ -149,7 +154,7 @@ def expand(data: Any, action_keys: frozenset[str]) -> Any:
     own = {key: written.pop(key) for key in action_keys.intersection(written)}
     action = declare(settings.model_validate(written))
     for key, value in own.items():
-        laid_over = isinstance(value, dict) and key in ("scope", "http", "imap")
+        laid_over = isinstance(value, dict) and key in ("params", "scope", "http", "imap")
         action[key] = {**action.get(key, {}), **value} if laid_over else value
     if isinstance(action.get("http"), dict) and "check" in action["http"]:
         action["http"] = CheckedHttp.model_validate(action["http"])

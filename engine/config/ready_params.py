@@ -14,6 +14,13 @@ class Params(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
     @classmethod
+    def described(cls) -> dict[str, str]:
+        return {
+            name: f"{'Required' if field.is_required() else 'Optional'}: {field.description}"
+            for name, field in cls.model_fields.items()
+        }
+
+    @classmethod
     def check(cls, params: dict[str, Any]) -> None:
         try:
             cls.model_validate(params)

@@ -1,6 +1,7 @@
 """The model at work with tools. Each tool call is a request, and the run waits on disk until those have finished."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -10,12 +11,13 @@ from engine.act.requests import Requests, is_finished
 from engine.errors import Invalid, LeewayError
 from engine.store.database import Store
 from engine.store.models import Request, Thought
+from engine.store.tokens import digest
 from engine.store.transactions import Tx
 from engine.text import one_line
 from engine.think.exchange import Question, Said, ToolCall, ToolResult, Unavailable
 from engine.think.model import Model
 from engine.think.prompts import Backgrounds, data
-from engine.think.thoughts import CONVERSE, end, try_again
+from engine.think.thoughts import CONVERSE, as_unavailable, end, try_again
 from engine.think.toolbox import Offered, Toolbox
 
 MOST_STEPS, MOST_CALLS_A_STEP, MOST_QUESTIONS = 12, 8, 5
@@ -54,19 +56,31 @@ class Agent:
 
     async def attend(self, thought_id: str) -> datetime | None:
         """The due-work handler: one call of the model. A crash repeats that call, and never a tool's."""
+        try:
+            return await self._step(thought_id)
+        except Exception as error:
+            return await self._store.write(self._falter, thought_id, as_unavailable(error))
+
+    async def _step(self, thought_id: str) -> datetime | None:
         if not (thought := await Thought.find(thought_id)):
             return None
         offered = await self._toolbox.offered(thought.person)
         question = await self._store.write(self._question, thought_id, offered)
         if not isinstance(question, Question):
             return question
-        try:
-            if len(question.transcript) >= 2 * MOST_STEPS:
-                raise Unavailable(f"The model had not finished after {MOST_STEPS} steps.")
-            said = await self._model.say(question)
-        except Unavailable as error:
-            return await self._store.write(self._falter, thought_id, error)
-        return await self._store.write(self._act, thought_id, said, offered)
+        if len(question.transcript) >= 2 * MOST_STEPS:
+            raise Unavailable(f"The model had not finished after {MOST_STEPS} steps.")
+        return await self._store.write(self._act, thought_id, await self._model.say(question), offered)
+
+    async def end_orphans(self, tx: Tx, names: Collection[str]) -> None:
+        """At start. What a removed person's run has asked for must not pass to the owner, and then go on."""
+        for thought in await Thought.where("kind != 'evaluation'"):
+            if thought.person not in names and thought.kind in self.errands:
+                await self.give_up(tx, thought, Unavailable("Its person is no longer in the config."))
+
+    async def give_up(self, tx: Tx, thought: Thought, error: Unavailable) -> None:
+        await self.abandon(tx, thought)
+        await self.errands[thought.kind].failed(tx, thought, error)
 
     async def abandon(self, tx: Tx, thought: Thought) -> None:
         await end(thought)
@@ -106,24 +120,9 @@ class Agent:
             await self.errands[thought.kind].waiting(tx, await thought.put())
         if not all(map(is_finished, requests)):
             return False
-        for call, request in zip(
-            (call for call in thought.calls if "request" in call), requests, strict=True
-        ):
-            room = ROOM_FOR_RESULTS - thought.given.get("read", 0)
-            call["result"] = data(
-                "result", _result(request), min(LONGEST_RESULT, max(500, room // len(requests)))
-            )
+        for call, request in zip([c for c in thought.calls if "request" in c], requests, strict=True):
             del call["request"]
-            thought.given["read"] = thought.given.get("read", 0) + len(call["result"])
-            thought.exposed |= _exposes(request)
-            if request.status != "approved":
-                thought.refused = [*thought.refused, request.action]
-            if request.told:
-                thought.asked = [*thought.asked, request.action]
-            if request.reads:
-                # It was for the model alone, and a copy of mail or memories should not outlive the run.
-                request.result, request.outcome_summary = None, ""
-                await request.put()
+            call["result"] = await _take_result(thought, request, share=len(requests))
         return True
 
     async def _act(
@@ -133,7 +132,8 @@ class Agent:
             return None
         if not said.calls:
             await end(thought)
-            await self.errands[thought.kind].answered(tx, thought, said.text.strip())
+            text = said.text.strip() + "… (cut off at max_output_tokens)" * said.cut_off
+            await self.errands[thought.kind].answered(tx, thought, text)
             return None
         by_name = {one.tool.name: one for one in offered.values()}
         thought.transcript, thought.calls, thought.failures = said.transcript, [], 0
@@ -153,10 +153,11 @@ class Agent:
     ) -> str:
         if not offered or call.params is None:
             raise Invalid("Its arguments are not a JSON object." if offered else "There is no such tool.")
-        if (deed := ascii((call.name, sorted(call.params.items())))) in made:
+        deed = digest(json.dumps([call.name, call.params], sort_keys=True))
+        if deed in made or deed in thought.given.get("changes", ()):
             raise Invalid("You made this very call twice, and it is made once.")
         if offered.action in thought.refused:
-            raise Invalid("This was not allowed earlier, so it is not asked again.")
+            raise Invalid("This was not allowed earlier, or may have been done, so it is not asked again.")
         if len(made) >= MOST_CALLS_A_STEP or (len(thought.asked) >= MOST_QUESTIONS and not offered.reads):
             raise Invalid("That is too many calls. Say what is left to do.")
         ask = offered.ask(
@@ -170,6 +171,8 @@ class Agent:
         )
         by = Actor(thought.person, thought.given.get("key"))
         made[deed] = (await self._requests.ask(tx, ask, thought.requester, by)).id
+        if not offered.reads:
+            thought.given["changes"] = [*thought.given.get("changes", ()), deed]
         return made[deed]
 
     async def _falter(self, tx: Tx, thought_id: str, error: Unavailable) -> datetime | None:
@@ -177,8 +180,7 @@ class Agent:
             return None
         if again := await try_again(tx, thought, error):
             return again
-        await end(thought)
-        await self.errands[thought.kind].failed(tx, thought, error)
+        await self.give_up(tx, thought, error)
         return None
 
 
@@ -190,7 +192,32 @@ async def requests_of(thought: Thought) -> list[Request]:
     return [await Request.load(call["request"]) for call in thought.calls if "request" in call]
 
 
+async def _take_result(thought: Thought, request: Request, share: int) -> str:
+    """What the model is told of a finished request. The thought notes what it must know later."""
+    read = thought.given.get("read", 0)
+    room = min(LONGEST_RESULT, max(500, (ROOM_FOR_RESULTS - read) // share))
+    result = data("result", _result(request), room)
+    thought.given["read"] = read + len(result)
+    thought.exposed |= _exposes(request)
+    # Whether to repeat what may have happened is for a person to say.
+    if request.status != "approved" or request.outcome == "unknown":
+        thought.refused = [*thought.refused, request.action]
+    if request.told:
+        thought.asked = [*thought.asked, request.action]
+    if request.answered_by == thought.person and request.settled_at:
+        thought.given["answered_at"] = max(
+            thought.given.get("answered_at", 0), request.settled_at.timestamp()
+        )
+    if request.reads:
+        # It was for the model alone, and a copy of mail or memories should not outlive the run.
+        request.result, request.outcome_summary = None, ""
+        await request.put()
+    return result
+
+
 def _result(request: Request) -> dict[str, Any]:
+    if request.outcome == "unknown":
+        return {"done": "unknown, and the person has been asked to check", "why": request.outcome_summary}
     if request.outcome != "succeeded":
         return {"done": False, "why": status_of(request)}
     edited = {"params as the person edited them": request.params} if request.asked_params is not None else {}
@@ -201,5 +228,6 @@ def _result(request: Request) -> dict[str, Any]:
 def _exposes(request: Request) -> bool:
     """A built-in action says so itself. Any other's reply comes from outside."""
     if request.built_in:
-        return request.reads and bool((request.result or {}).get("data", {}).get("from_outside", True))
+        found = (request.result or {}).get("data")
+        return request.reads and not (isinstance(found, dict) and found.get("from_outside") is False)
     return request.outcome is not None

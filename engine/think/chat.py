@@ -20,6 +20,8 @@ REQUESTER = "model:chat"
 LONGEST_MESSAGE, MOST_AT_ONCE = 20_000, 5
 # What counts as the same conversation.
 TURNS, LULL = 10, timedelta(hours=2)
+# For this long after they answer a card, they are there to hear what came of it.
+PRESENT = timedelta(minutes=10)
 
 
 def is_stand_in(card: Card) -> bool:
@@ -79,6 +81,7 @@ class Chat:
         if not thought.given.get("waited"):
             await self._show(tx, thought, card)
         else:
+            present = tx.now.timestamp() - thought.given.get("answered_at", 0) < PRESENT.total_seconds()
             message = draft(
                 tx,
                 thought.person,
@@ -86,7 +89,7 @@ class Chat:
                 urgency="high",
                 sender=REQUESTER,
                 topic=None,
-                timely=not thought.refused,
+                timely=present,
             )
             await self._messages.post(tx, message)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from engine.config.triggers import Trigger
+from engine.deliver.directory import Directory
 from engine.observe.events import Observed
 from engine.observe.matching import urgency_of
 from engine.observe.trouble import sender_of
@@ -17,7 +18,7 @@ from engine.think.prompts import Background, Backgrounds, data, recent_actions
 from engine.think.proposals import Proposals
 from engine.think.rubric import Evaluation
 from engine.think.sightings import Sighting, Sightings, unjudged_card
-from engine.think.thoughts import EVALUATE, end, new_thought, try_again
+from engine.think.thoughts import EVALUATE, as_unavailable, end, new_thought, try_again
 from engine.think.toolbox import Offered, Toolbox
 
 KEPT = timedelta(hours=1)
@@ -26,6 +27,14 @@ _ROLE = (
     "telling them. Most events call for nothing, and then you propose nothing. Score each proposal honestly. Do not "
     "propose what was lately done or refused. You only propose: the person's rules decide."
 )
+
+
+async def readdress(tx: Tx, directory: Directory) -> None:
+    """At start. Events that waited for someone who has left the config are the owner's."""
+    for thought in await Thought.where("kind = 'evaluation'"):
+        if thought.person not in directory.names:
+            thought.person = directory.owner
+            await thought.put()
 
 
 class Evaluator:
@@ -46,7 +55,7 @@ class Evaluator:
     ) -> None:
         """Events join an evaluation that has not begun, so a full batch or a rate limit adds no call."""
         requester = f"model:{sender_of(trigger)}"
-        waiting = await Thought.where("requester = ? AND NOT begun", requester)
+        waiting = await Thought.where("requester = ? AND person = ? AND NOT begun", requester, person)
         thought = waiting[0] if waiting else new_thought(tx, "evaluation", person, requester, trigger.name)
         sightings = Sightings.model_validate(thought.given.get("events", {}))
         sightings.add([(event, urgency_of(trigger, event)) for event in events])
@@ -57,6 +66,12 @@ class Evaluator:
 
     async def attend(self, thought_id: str) -> datetime | None:
         """The due-work handler."""
+        try:
+            return await self._evaluate(thought_id)
+        except Exception as error:
+            return await self._store.write(self._falter, thought_id, as_unavailable(error))
+
+    async def _evaluate(self, thought_id: str) -> datetime | None:
         begun = await self._store.write(self._begin, thought_id)
         if not isinstance(begun, tuple):
             return begun
@@ -66,7 +81,7 @@ class Evaluator:
             name: one for name, one in (await self._toolbox.offered(thought.person)).items() if not one.reads
         }
         lines, unread = sightings.for_a_prompt()
-        events = data(f"events of {thought.subject}", {"counts": sightings.tally, "events": lines}, 70_000)
+        events = data(f"events of {thought.subject}", {"events": lines, "counts": sightings.tally}, 70_000)
         actions = [
             {"action": name, "does": one.tool.description, "params": one.schema}
             for name, one in offered.items()
@@ -80,12 +95,7 @@ class Evaluator:
             )
         )
         question = Question(background.instructions(_ROLE), text, triage=True)
-        try:
-            evaluation = await self._model.answer(
-                question, Evaluation, keep=KEPT, like=(thought.person, events)
-            )
-        except Unavailable as error:
-            return await self._store.write(self._falter, thought_id, error)
+        evaluation = await self._model.answer(question, Evaluation, keep=KEPT, like=(thought.person, events))
         await self._store.write(self._conclude, thought_id, evaluation, offered, unread)
         return None
 

@@ -55,6 +55,8 @@ class Said:
     tokens: int
     # None where the price is not known.
     dollars: float | None
+    # It ran into `max_output_tokens`.
+    cut_off: bool = False
 
 
 class Unavailable(LeewayError):

@@ -23,7 +23,7 @@ from engine.think.toolbox import Offered
 NOTHING = "NOTHING_TO_REPORT"
 _ALL_CLEAR = re.compile(
     r"((there is|there s) )?nothing (new )?to report( today)?|"
-    r"all clear|heartbeat ok|no (news|updates?)|nothing( new)?|none|"
+    r"all clear|heartbeat ok|no (news|updates?)|nothing( new)?|none"
 )
 
 
@@ -33,7 +33,7 @@ class Run(Body):
 
 
 def is_all_clear(text: str) -> bool:
-    return bool(_ALL_CLEAR.fullmatch(" ".join(re.findall(r"[^\W_]+", text.lower()))))
+    return not text or bool(_ALL_CLEAR.fullmatch(" ".join(re.findall(r"[^\W_]+", text.lower()))))
 
 
 class Instructions:
@@ -63,6 +63,12 @@ class Instructions:
             task.running = None
             note_outcome(tx, task, "skipped", "It was stopped before it had finished.")
 
+    async def resume(self, tx: Tx) -> None:
+        """At start, for a task that has been taken out of the config in the middle of a run."""
+        for task in await Task.where("state = 'deleted' AND running IN (SELECT id FROM thought)"):
+            await self.stop(tx, task, only_if_waiting=False)
+            await task.put()
+
     async def opening(self, tx: Tx, thought: Thought) -> str:
         task = await Task.load(thought.subject)
         last = [outcome for outcome in task.outcomes if outcome["ending"] == "succeeded"][-1:]
@@ -86,6 +92,7 @@ class Instructions:
         if is_all_clear(text):
             text = "Nothing to report."
         else:
+            text = text.replace(NOTHING, "Nothing to report")
             outcome = cut(f"{task.name}: {text}", memories.LONGEST_TEXT)
             await memories.remember(tx, task.owner, outcome, kind="outcome", source="model", origin=task.id)
             if task.tier:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, create_model
 
 from engine.config.permissions import Constraint, Level
 from engine.config.settings import Settings
@@ -30,10 +30,17 @@ class Rulings(BaseModel):
     rulings: list[Ruling]
 
 
+def _rulings(number: int) -> type[Rulings]:
+    """Told how many to give, a server that enforces the schema stops a small model from running on."""
+    exactly = Field(json_schema_extra={"minItems": number, "maxItems": number})
+    return create_model("Rulings", __base__=Rulings, rulings=(list[Ruling], exactly))
+
+
 class ProseJudge:
     def __init__(self, settings: Settings, model: Model) -> None:
         self._model, self._actions = model, settings.actions
         self._constraints = {n: c for n, c in enumerate(settings.goal.constraints, 1) if not c.when}
+        self._shape = _rulings(len(self._constraints))
 
     async def judge(self, proposal: Proposal) -> list[Finding]:
         if not self._constraints:
@@ -65,7 +72,7 @@ class ProseJudge:
             f"{number}. {constraint.text}" for number, constraint in self._constraints.items()
         )
         question = Question(f"{_ROLE} {ABOUT_DATA}\n\nThe constraints:\n{numbered}", text, triage=True)
-        return await self._model.answer(question, Rulings, keep=KEPT)
+        return await self._model.answer(question, self._shape, keep=KEPT)
 
 
 def _level(constraint: Constraint, *, broken: bool) -> Level:

@@ -72,6 +72,8 @@ class Model:
         if keep and (cached := await Cached.where("id = ? AND expires_at > ?", key, self._store.clock())):
             return shape.model_validate(cached[0].answer)
         said = await self.say(replace(question, shape=shape))
+        if said.cut_off:
+            raise Unavailable("The model's answer was cut off at model.max_output_tokens.")
         try:
             answer = shape.model_validate_json(said.text)
         except ValidationError as error:

@@ -23,10 +23,13 @@ ABOUT_DATA = (
 MOST_PREFERENCES, MOST_RECALLED, MOST_RECENT = 20, 8, 10
 
 
+def escaped(value: Any) -> str:
+    """JSON with no angle bracket in it, so that nothing inside can end a data block."""
+    return json.dumps(value, ensure_ascii=False, default=str).replace("<", r"\u003c").replace(">", r"\u003e")
+
+
 def data(name: str, value: Any, limit: int = 8000) -> str:
-    """As JSON with no angle bracket in it, so that nothing inside can end the block."""
-    text = json.dumps(value, ensure_ascii=False, default=str).replace("<", r"\u003c").replace(">", r"\u003e")
-    return f"<data>{name}: {cut(text, limit)}</data>"
+    return f"<data>{name}: {cut(escaped(value), limit)}</data>"
 
 
 def is_exposed(memory: Memory) -> bool:

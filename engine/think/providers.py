@@ -11,6 +11,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from engine.config.model import Endpoint, ModelSettings
+from engine.store.fields import storable
 from engine.text import Secrets, one_line, span
 from engine.think.exchange import Question, Said, ToolCall, Unavailable
 
@@ -38,11 +39,21 @@ class Providers:
             return AnthropicModel(endpoint.name, provider=AnthropicProvider(anthropic_client=anthropic))
         from openai import AsyncOpenAI
         from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
         from pydantic_ai.providers.openai import OpenAIProvider
 
         url = endpoint.base_url or "https://api.openai.com/v1"
         self._clients.append(openai := AsyncOpenAI(api_key=key, base_url=url, max_retries=0))
-        return OpenAIChatModel(endpoint.name, provider=OpenAIProvider(openai_client=openai))
+        profile = OpenAIModelProfile(
+            openai_chat_supports_max_completion_tokens=False,
+            # A local server holds the answer to its schema without showing that to the model.
+            native_output_requires_schema_in_instructions=True,
+        )
+        return OpenAIChatModel(
+            endpoint.name,
+            provider=OpenAIProvider(openai_client=openai),
+            profile=profile if endpoint.provider == "local" else None,
+        )
 
     async def close(self) -> None:
         for client in self._clients:
@@ -60,16 +71,9 @@ class Providers:
                     model_request_parameters=_parameters(question, local=local),
                     instrument=False,
                 )
+            return _said(question, history, response, None if local else _price(response))
         except Exception as error:
             raise self._unavailable(error) from None
-        history[-1].instructions = None  # type: ignore[union-attr]  # They are sent afresh with each call.
-        transcript = _TRANSCRIPT.dump_python([*history, response], mode="json")
-        text, calls = response.text or "", tuple(map(_call, response.tool_calls))
-        if question.shape:
-            text, calls = next((call.args_as_json_str() for call in response.tool_calls), text), ()
-        if response.finish_reason == "length" and not question.shape:
-            text, calls = f"{text}… (cut off at max_output_tokens)", ()
-        return Said(text, calls, transcript, response.usage.total_tokens, None if local else _price(response))
 
     def _unavailable(self, error: Exception) -> Unavailable:
         if isinstance(error, TimeoutError):
@@ -82,9 +86,10 @@ class Providers:
             return Unavailable(
                 f"The model's server said {error.status_code}. {said}".strip(), transient=transient
             )
-        refused = any(type(cause).__name__ == "ConnectError" for cause in _causes(error))
+        if any(type(cause).__name__ == "ConnectError" for cause in _causes(error)):
+            return Unavailable("The model's server cannot be reached. Is base_url right?", transient=True)
         said = one_line(self._secrets.scrub(str(error)), 200)
-        return Unavailable(f"The model could not be used: {said}", transient=True, free=refused)
+        return Unavailable(f"The model could not be used: {said}", transient=True, free=False)
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
@@ -99,6 +104,36 @@ def _request(question: Question) -> messages.ModelRequest:
     return messages.ModelRequest(parts, instructions=question.instructions)
 
 
+def _said(
+    question: Question,
+    history: list[messages.ModelMessage],
+    response: messages.ModelResponse,
+    dollars: float | None,
+) -> Said:
+    history[-1].instructions = None  # type: ignore[union-attr]  # They are sent afresh with each call.
+    for part in response.parts:
+        vars(part).update(_storable(vars(part)))
+    text, calls = response.text or "", tuple(map(_call, response.tool_calls))
+    if question.shape:
+        text, calls = next((call.args_as_json_str() for call in response.tool_calls), text), ()
+    transcript = _TRANSCRIPT.dump_python([*history, response], mode="json")
+    cut_off = response.finish_reason == "length"
+    return Said(text, () if cut_off else calls, transcript, response.usage.total_tokens, dollars, cut_off)
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {storable(key): _storable(item) for key, item in value.items()}
+    return [*map(_storable, value)] if isinstance(value, list) else storable(value)
+
+
+def _without_lengths(schema: Any) -> Any:
+    """llama.cpp makes a grammar of the tools, and gives up on all of it at a long `maxLength`."""
+    if isinstance(schema, dict):
+        return {k: _without_lengths(v) for k, v in schema.items() if k != "maxLength" or isinstance(v, dict)}
+    return [*map(_without_lengths, schema)] if isinstance(schema, list) else schema
+
+
 def _parameters(question: Question, *, local: bool) -> ModelRequestParameters:
     if not question.shape:
         return ModelRequestParameters(
@@ -106,7 +141,7 @@ def _parameters(question: Question, *, local: bool) -> ModelRequestParameters:
                 ToolDefinition(
                     name=tool.name,
                     description=tool.description,
-                    parameters_json_schema=tool.schema,
+                    parameters_json_schema=_without_lengths(tool.schema) if local else tool.schema,
                     strict=False,
                 )
                 for tool in question.tools

@@ -14,6 +14,11 @@ TO_GO, TO_ASK = 18, 13
 SURE = 0.5
 
 
+def _words(description: str, longest: int) -> Any:
+    """The length stops a small model from running on. A longer answer is still taken."""
+    return Field(description=description, json_schema_extra={"maxLength": longest})
+
+
 class Scores(BaseModel):
     """Five is always best, so risk and cost are scored as their opposites."""
 
@@ -29,11 +34,9 @@ class Scores(BaseModel):
 
 
 class Proposed(BaseModel):
-    title: str = Field(description="One line that says what happened")
-    why: str = Field(description="Why it matters to the goal, in a sentence or two")
-    decision: str = Field(
-        description="A few words for the one thing that this decides. Alternatives share them"
-    )
+    title: str = _words("One line that says what happened", 200)
+    why: str = _words("Why it matters to the goal, in a sentence or two", 400)
+    decision: str = _words("A few words for the one thing that this decides. Alternatives share them", 80)
     action: str | None = Field(None, description="One of the listed actions, or null just to tell the person")
     params: dict[str, Any] = {}
     confidence: float = Field(ge=0, le=1, description="That you have understood the events rightly")

@@ -11,9 +11,10 @@ from engine.config.values import URGENCIES, Urgency
 from engine.deliver.cards import Card, Item
 from engine.observe.events import Observed
 from engine.text import count, cut, one_line
+from engine.think.prompts import escaped
 
 MOST_KEPT = 1000
-# Characters of the prompt: for the events' own lines, and then for their bodies and payloads.
+# Bytes of the prompt: for the events' own lines, and then for their bodies and payloads.
 ROOM_FOR_LINES, ROOM_FOR_DETAIL = 40_000, 16_000
 LONGEST_DETAIL = 4000
 
@@ -52,7 +53,7 @@ class Sightings(BaseModel):
         self.kept = sorted(known.values(), key=lambda s: -URGENCIES.index(s.urgency))[:MOST_KEPT]
         room = ROOM_FOR_DETAIL
         for sighting in self.kept:
-            room -= len(sighting.detail)
+            room -= _size(sighting.link + sighting.detail)
             sighting.detail = sighting.detail if room >= 0 else ""
 
     @property
@@ -69,7 +70,7 @@ class Sightings(BaseModel):
         room = ROOM_FOR_LINES
         for position, s in enumerate(self.kept):
             line = f"{s.name} ({s.urgency}{f', {s.times} times' * (s.times > 1)}): {s.title}"
-            if (room := room - len(line.encode())) < 0:
+            if (room := room - _size(line)) < 0:
                 return lines, self.kept[position:]
             lines.append(f"{line} {s.link} {s.detail}".strip() if s.detail else line)
         return lines, []
@@ -82,6 +83,11 @@ def unjudged_card(trigger: str, sightings: Sequence[Sighting], total: int, why: 
     return Card(
         title=f"{trigger}: {count(total, 'event')}", items=tuple(items), notes=(f"Not judged. {why}",)
     )
+
+
+def _size(text: str) -> int:
+    """As it is sent, or the prompt's own limit would cut events off unnoticed."""
+    return len(escaped(text).encode(errors="replace"))
 
 
 def _gist(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """What all of the model's durable work has in common."""
 
+import logging
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -7,6 +8,8 @@ from engine.store.fields import new_id
 from engine.store.models import Thought
 from engine.store.transactions import Tx
 from engine.think.exchange import Unavailable
+
+log = logging.getLogger(__name__)
 
 # Kinds of due work. Apart, so that a storm of events does not hold up a conversation.
 CONVERSE, EVALUATE = "converse", "evaluate"
@@ -31,6 +34,14 @@ def new_thought(
         subject=subject,
         given=given,
     )
+
+
+def as_unavailable(error: Exception) -> Unavailable:
+    """Left to the worker, a fault of our own would be retried without end, and each try paid for."""
+    if isinstance(error, Unavailable):
+        return error
+    log.error("Cannot go on with the model's work", exc_info=error)
+    return Unavailable(f"Leeway could not use the model's answer ({type(error).__name__}).", transient=True)
 
 
 async def try_again(tx: Tx, thought: Thought, error: Unavailable) -> datetime | None:

@@ -89,6 +89,5 @@ class Toolbox:
 
 
 def _schema(action: Action) -> dict[str, Any]:
-    described = dict.fromkeys(action.scope, "") | action.params
-    properties = {name: {"description": text} if text else {} for name, text in described.items()}
+    properties = {name: {"description": text} if text else {} for name, text in action.known_params.items()}
     return {"type": "object", "properties": properties, "additionalProperties": True}

@@ -54,9 +54,8 @@ class Traces:
                 memory.id in seen or (thought.transcript and memory.kind in ("conversation", "outcome"))
                 for memory in memories
             ):
-                await self._agent.abandon(tx, thought)
                 thought.given["text"] = ""
-                await self._agent.errands[thought.kind].failed(
+                await self._agent.give_up(
                     tx, thought, Unavailable("It was stopped, as something that it had read was forgotten.")
                 )
 

@@ -4,6 +4,7 @@ from playwright.async_api import expect
 from engine.deliver.messages import inbox_of
 from engine.store.models import Message
 from tests.programs import free_port
+from tests.standins.model import ModelServer
 from tests.web.browser import chromium, sign_in
 
 HOSTILE = "</textarea>'\"><img src=x onerror=alert(1)><script>alert(1)</script>{{ 7*7 }}"
@@ -169,3 +170,14 @@ async def test_hostile_text_stays_text_and_fits_a_phone(page, leeway):
     await expect(page.locator("textarea").first).to_have_value(HOSTILE)
     assert await page.locator("main :is(img, script, .card a:not([data-close]))").count() == 0
     assert await page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+async def test_the_models_answer_takes_the_place_of_the_stand_in(page, leeway):
+    async with ModelServer() as model:
+        model.script = [HOSTILE]
+        local = f"model: {{provider: local, name: small, base_url: '{model.url}/v1'}}"
+        await leeway.restart(f"{{channels: {{}}, server: {{port: {leeway.settings.server.port}}}, {local}}}")
+        await page.reload()
+        await page.get_by_label("Command", exact=True).fill("how are the orders")
+        await page.keyboard.press("Enter")
+        await expect(page.locator("#reply")).to_contain_text(HOSTILE)
