@@ -37,6 +37,10 @@ api_keys:
     key: ${ADA_KEY}
     acts_as: ada
 
+# For talk, instruction tasks, `evaluate: true` and constraints with no `when`. See docs/model.md.
+# model: {provider: anthropic, name: claude-sonnet-5-5, api_key: "${ANTHROPIC_API_KEY}", daily_tokens: 500k}
+# model: {provider: local, name: qwen3, base_url: "http://127.0.0.1:11434/v1"}
+
 # Constraints are ceilings: no rule or earned permission lifts one.
 goal:
   primary: Keep customers happy
