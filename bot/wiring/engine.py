@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
+from bot.wiring.nudging import Nudging, wire_nudging
 from bot.wiring.observing import Observing, wire_observing
 from bot.wiring.planning import wire_planning
 from bot.wiring.remembering import wire_remembering
@@ -27,6 +28,7 @@ class Engine:
     acting: Acting
     scheduling: Scheduling
     observing: Observing
+    nudging: Nudging
 
 
 async def wire_engine(settings: Settings, to: Registries, store: Store, stack: AsyncExitStack) -> Engine:
@@ -44,4 +46,5 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     wire_agent(to, store, thinking, delivering, acting, scheduling, forgetting)
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
     wire_planning(settings, to, store, thinking, delivering, acting, forgetting)
-    return Engine(signer, delivering, forgetting, acting, scheduling, observing)
+    nudging = wire_nudging(settings, to, store, thinking, delivering, acting, forgetting)
+    return Engine(signer, delivering, forgetting, acting, scheduling, observing, nudging)

@@ -74,6 +74,9 @@ def _registry_here() -> Path | None:
 class Proactive(Section):
     enabled: bool = True
     level: Proactivity = "medium"
+    # Whether the checks for nudges run by themselves, and how often.
+    background: bool = True
+    interval_minutes: int = Field(5, ge=1, le=1440)
     planners: PlannerTimes | None = None
     # A PROACTIVE.md of the owner's, read whenever it changes.
     registry: Path | None = Field(default_factory=_registry_here)

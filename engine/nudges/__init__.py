@@ -1,0 +1,1 @@
+"""What Leeway brings up before it is asked."""

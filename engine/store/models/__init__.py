@@ -13,6 +13,7 @@ from engine.store.models.messages import (
     Role,
     State,
 )
+from engine.store.models.nudges import Nudge
 from engine.store.models.plans import Plan
 from engine.store.models.requests import Evidence, Grant, Guardrail, Outcome, Request, Status
 from engine.store.models.service import Entry, Fact, Receipt, Token, Work
@@ -38,6 +39,7 @@ __all__ = [
     "Memory",
     "MemoryKind",
     "Message",
+    "Nudge",
     "Outcome",
     "Plan",
     "Profile",
