@@ -61,11 +61,14 @@ class Trigger(Section):
     request: Wish | None = None
     # Hand its events to the model, to judge against the goal.
     evaluate: bool = False
+    # The service under `fleet` that its events say is down.
+    remediate: Text | None = None
 
     @property
     def notice(self) -> Notice | None:
         """A trigger that is given nothing to do tells."""
-        return self.notify or (None if self.insight or self.request or self.evaluate else Notice())
+        busy = self.insight or self.request or self.evaluate or self.remediate
+        return self.notify or (None if busy else Notice())
 
     @property
     def recipients(self) -> list[str]:

@@ -53,6 +53,8 @@ class Batches:
         self.evaluate: Callable[[Tx, Trigger, str, Sequence[Observed], datetime], Awaitable[None]] | None = (
             None
         )
+        # Hands an alert, or its end, to what looks after the fleet.
+        self.remediate: Callable[[Tx, Trigger, Observed], Awaitable[None]] | None = None
 
     async def close(self, tx: Tx, source: str) -> datetime | None:
         """The due-work handler. A window runs from its first event, so a busy stream cannot put it off."""
@@ -141,6 +143,8 @@ class Batches:
                 card = effects.notice_card(trigger, trigger.insight, latest).model_copy(update={"key": ""})
                 to = trigger.insight.to or trigger.to or self._directory.owner
                 await self._messages.post(tx, draft(tx, to, card, kind="insight", sender=sender_of(trigger)))
+            if trigger.remediate and self.remediate:
+                await self.remediate(tx, trigger, latest.event)
             if trigger.request and not await _is_own_doing(trigger, latest.event):
                 told |= await self._ask(tx, trigger, latest, many=len(groups) >= MANY)
         return told
@@ -199,6 +203,8 @@ class Batches:
         return {(name, f"{APPROVALS} {request.requester}") for name in request.told if many}
 
     async def _end(self, tx: Tx, trigger: Trigger, event: Observed) -> None:
+        if trigger.remediate and self.remediate and event.resolved:
+            await self.remediate(tx, trigger, event)
         key = effects.alarm_key(trigger, event)
         if (earlier := await keyed.latest(key)) and not earlier.resolved:
             over = draft(tx, earlier.recipient, card_of(earlier), sender=earlier.sender, topic=earlier.topic)

@@ -1,0 +1,29 @@
+"""The services that alerts may be about: how each is checked, and what may mend it."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import HttpUrl, JsonValue
+
+from engine.config.values import Duration, Name, Section, Urgency
+
+
+class Service(Section):
+    health: HttpUrl
+    health_timeout: Duration = timedelta(seconds=15)
+    # Without one, an outage is only reported.
+    action: str | None = None
+    params: dict[str, JsonValue] = {}
+    expires_in: Duration = timedelta(hours=4)
+    # Both run from the end of the action.
+    recheck_after: Duration = timedelta(seconds=15)
+    cooldown: Duration = timedelta(minutes=10)
+    urgency: Urgency = "high"
+    to: str | None = None
+
+
+class Fleet(Section):
+    folder: Path | None = None
+    # How often the folder is read, and a service that is down is checked.
+    every: Duration = timedelta(minutes=5)
+    services: dict[Name, Service] = {}
