@@ -105,7 +105,10 @@ def wire_evaluator(
     acting: Acting,
     observing: Observing,
 ) -> None:
-    limits, proposals = settings.rate_limits, Proposals(acting.requests, delivering.messages)
+    limits, proposals = (
+        settings.rate_limits,
+        Proposals(acting.requests, delivering.directory, delivering.messages),
+    )
     turns = Turns("evaluations", limits.evaluations_per_minute, limits.evaluations_per_hour)
     evaluator = Evaluator(store, thinking.model, thinking.backgrounds, thinking.toolbox, proposals, turns)
     observing.batches.evaluate = evaluator.take if thinking.model.is_set_up else None

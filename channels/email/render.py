@@ -93,7 +93,10 @@ def _plain_item(item: Item, page: str | None) -> Item:
 def _needs_more(card: Card, ways: Ways) -> bool:
     """Whether something is on offer that no page of its own stands for."""
     entries: tuple[Card | Item, ...] = (card, *card.items)
-    return bool(card.form) or any(entry.choices and not ways.page(entry) for entry in entries)
+    asking = (
+        entry for entry in entries if any(not choice.id.startswith("useless:") for choice in entry.choices)
+    )
+    return bool(card.form) or not all(map(ways.page, asking))
 
 
 def _link(card: Card, ways: Ways, cut: bool) -> Link | None:

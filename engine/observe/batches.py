@@ -180,8 +180,7 @@ class Batches:
         to, topic = notice.to or trigger.to or self._directory.owner, f"{NEWS} {trigger.source}"
         urgency = effects.notice_urgency(trigger, notice, events)
         message = draft(tx, to, card, urgency=urgency, sender=sender_of(trigger), topic=topic)
-        has_buttons = list((await self._directory.recipient(tx, to)).chats) != ["email"]
-        if as_news and has_buttons and not any(is_critical(trigger, event) for event in events):
+        if as_news and not any(is_critical(trigger, event) for event in events):
             message = dismissible(message)
         await _note(tx, trigger, events, (await keyed.tell(tx, self._messages, message)).id)
         return to, topic

@@ -8,6 +8,7 @@ from engine.act.requests import Requests
 from engine.config.values import URGENCIES, Urgency
 from engine.deliver import keyed
 from engine.deliver.cards import Card
+from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, draft
 from engine.errors import Invalid
 from engine.memory.memories import remember
@@ -24,9 +25,8 @@ AFTER_A_YES, AFTER_A_NO = timedelta(hours=1), timedelta(days=7)
 
 
 class Proposals:
-    def __init__(self, requests: Requests, messages: Messages) -> None:
-        self._requests, self._messages = requests, messages
-        self._directory = messages._directory
+    def __init__(self, requests: Requests, directory: Directory, messages: Messages) -> None:
+        self._requests, self._directory, self._messages = requests, directory, messages
 
     async def carry_out(
         self,

@@ -1,10 +1,10 @@
 """What a model may do with the person's tasks."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from engine.act.asks import Body, Params
 from engine.act.built_ins import BuiltIn, Done
@@ -17,7 +17,7 @@ from engine.schedule.when import Schedule, parse
 from engine.store.models import Request, Task
 from engine.store.transactions import Tx
 from engine.text import listing, one_line
-from engine.think.toolbox import Toolbox
+from engine.think.toolbox import Offered, Toolbox, action_name
 
 CREATE = "schedule.create"
 # Each run is asked. Only the person can lower it, by editing the task.
@@ -35,7 +35,9 @@ class Create(Body):
     when: str = _WHEN
     what: str = Field("", max_length=2000, description="The instruction for you, or the reminder's text")
     reminder: bool = Field(False, description="Only remind the person, with no work for you")
-    tools: list[str] = Field([], max_length=20, description="The read-only tools that the instruction needs")
+    tools: list[Annotated[str, AfterValidator(action_name)]] = Field(
+        [], max_length=20, description="The read-only tools that the instruction needs"
+    )
     action: str | None = Field(
         None, max_length=200, description="In place of `what`: a declared action to run"
     )
@@ -117,21 +119,20 @@ class TaskTools:
             f"{reading.schedule.describe(hours.zone)}. Next: {listing(hours.say(at, tx.now) for at in times)}.",
         )
 
+    def _readers(self, person: str) -> list[Offered]:
+        return [one for one in self._toolbox.last_offered(person).values() if one.reads]
+
     def _tools(self, person: str, params: Create) -> list[str]:
         """Leeway's own look-ups need no permission, so they are always among them."""
-        readers = [one for one in self._toolbox.last_offered(person).values() if one.reads]
-        named = {name: one.action for one in readers for name in (one.action, one.tool.name)}
-        if others := set(params.tools) - named.keys():
+        own = (one.action for one in self._readers(person) if one.built_in)
+        return [] if params.reminder else sorted({*params.tools, *own})
+
+    def _check_tools(self, person: str, params: Create) -> None:
+        """Only when it is asked: after a restart an MCP server's tools are not known until they are needed."""
+        if others := set(params.tools) - {one.action for one in self._readers(person)}:
             raise Invalid(
                 f"{one_line(min(others), 80)} is not a read-only tool. Leave it out: it will be asked for each time."
             )
-        return (
-            []
-            if params.reminder
-            else sorted(
-                {*map(named.__getitem__, params.tools), *(one.action for one in readers if one.built_in)}
-            )
-        )
 
     async def _draft(self, tx: Tx, person: str, params: Create) -> Task:
         task = await self._tasks.draft(tx, person)
@@ -146,6 +147,7 @@ class TaskTools:
         return task
 
     async def _preview_new(self, tx: Tx, person: str, params: Create) -> str:
+        self._check_tools(person, params)
         _, when = await self._read(tx, person, params.when, tx.now)
         tools = (await self._draft(tx, person, params)).tools
         if params.action:

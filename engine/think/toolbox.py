@@ -60,6 +60,10 @@ def tool_name(action: str) -> str:
     return name if plain else f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:55]}_{digest(action)[:8]}"
 
 
+def action_name(tool: str) -> str:
+    return tool if "." in tool else tool.replace("__", ".")
+
+
 class Toolbox:
     def __init__(
         self, actions: Actions, directory: Directory, mcp_tools: Callable[[], Awaitable[list[McpTool]]]

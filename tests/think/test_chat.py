@@ -129,6 +129,7 @@ async def test_chat_becomes_a_task_after_one_confirmation_that_lists_its_tools(t
     assert "not a read-only tool" in model.asked[1].results[0]
     card = await tg.message(ADA, "read-only tools without asking:")
     assert "mcp.notes.read_notes" in card.text
+    await leeway.restart()
     tg.tap(ADA, card, "Approve")
     await tg.message(ADA, "It is set up.")
 
