@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
+from bot.wiring.fleet import wire_fleet
 from bot.wiring.nudging import Nudging, wire_nudging
 from bot.wiring.observing import Observing, wire_observing
 from bot.wiring.planning import wire_planning
@@ -47,4 +48,5 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
     wire_planning(settings, to, store, thinking, delivering, acting, forgetting)
     nudging = wire_nudging(settings, to, store, thinking, delivering, acting, forgetting)
+    wire_fleet(settings, to, store, delivering, acting, observing, nudging.nudges)
     return Engine(signer, delivering, forgetting, acting, scheduling, observing, nudging)
