@@ -104,6 +104,7 @@ class Communication(Chasing):
     batching: Batching | None = None
     weekly_summary: WeeklySummary | None = None
     email_digests: bool | None = None
+    digest_senders: dict[str, bool] | None = None
     proactive: bool | None = None
     proactivity: Proactivity | None = None
     planners: PlannerTimes | None = None

@@ -35,6 +35,8 @@ class Preferences:
     weekly_day: str = "friday"
     weekly_time: time = time(18)
     email_digests: bool = True
+    # True for each sender whose notifications wait for the digest.
+    digest_senders: Mapping[str, bool] = field(default_factory=dict)
     proactive: bool = True
     proactivity: Proactivity = "medium"
     # A phrase for each, or `off`.
@@ -63,6 +65,7 @@ class Preferences:
             "weekly_day": weekly.day,
             "weekly_time": weekly.time,
             "email_digests": layer.email_digests,
+            "digest_senders": {**self.digest_senders, **(layer.digest_senders or {})},
             "proactive": layer.proactive,
             "proactivity": layer.proactivity,
             "planners": {**self.planners, **(layer.planners or PlannerTimes()).model_dump(exclude_none=True)},

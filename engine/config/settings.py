@@ -13,6 +13,7 @@ from engine.config.actions import Action
 from engine.config.channels import Channels
 from engine.config.communication import CHAT_CHANNELS, Communication
 from engine.config.fleet import Fleet
+from engine.config.learning import LearningSettings
 from engine.config.mcp import McpServer, ServerName
 from engine.config.model import ModelSettings
 from engine.config.people import ApiKey, Room, User
@@ -74,6 +75,7 @@ class Settings(Section):
     self_evolution: SelfEvolution = Field(default_factory=SelfEvolution)
     schedules: tuple[TaskSpec, ...] = ()
     proactive: Proactive = Field(default_factory=Proactive)
+    learning: LearningSettings = Field(default_factory=LearningSettings)
     fleet: Fleet = Field(default_factory=Fleet)
 
     _secrets: Secrets = PrivateAttr(default_factory=Secrets)

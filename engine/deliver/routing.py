@@ -42,6 +42,10 @@ def _can_wait(message: Message, hours: Hours, now: datetime) -> str | None:
         return None
     if message.urgency == "low" and message.kind in ("approval", "notification"):
         return "What is of low urgency waits for the digest."
+    # Word of a request that ran or failed is never mere news.
+    news = message.kind == "notification" and not (message.key or "").startswith("req_")
+    if news and message.urgency != "critical" and hours.preferences.digest_senders.get(message.sender):
+        return "What this sender says waits for the digest."
     ordinary = (message.kind, message.urgency) == ("notification", "medium")
     if ordinary and (hours.is_quiet(now) or hours.is_quiet(message.created_at)):
         return "It came in quiet hours or a snooze, and was not urgent."

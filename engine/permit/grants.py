@@ -106,6 +106,14 @@ class Grants:
             await self._record.spend(_trust_of(grant))
             tx.journal("grant.revoked", grant.id, by)
 
+    async def restore(
+        self, tx: Tx, grant: Grant, level: Level, daily_cap: int, ends_at: datetime, *, by: str
+    ) -> None:
+        grant.level, grant.daily_cap, grant.revoked_at = level, daily_cap, None
+        grant.ends_at = max(grant.ends_at, ends_at)
+        await grant.put()
+        tx.journal("grant.restored", grant.id, by, level=level, daily_cap=daily_cap)
+
     async def revoke_covering(self, tx: Tx, trust: Trust, params: dict[str, Any], *, by: str) -> None:
         """Grants overlap, and taking one back must not leave another to do the same."""
         ids = await Grant.ids(f"{OF_TRUST} AND ends_at > ?", *trust, tx.now)

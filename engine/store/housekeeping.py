@@ -8,11 +8,13 @@ from engine.config.settings import DEFAULT_OWNER, Settings
 from engine.store.models import (
     Account,
     Cached,
+    Checkpoint,
     Delivery,
     Evidence,
     Fact,
     Grant,
     Guardrail,
+    Learning,
     Memory,
     Message,
     Nudge,
@@ -30,12 +32,14 @@ TIDY = "tidy"
 RECEIPTS_KEPT = timedelta(days=7)
 _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Account, "person"),
+    (Checkpoint, "person"),
     (Delivery, "recipient"),
     (Evidence, "holder"),
     (Grant, "granted_by"),
     (Grant, "holder"),
     (Guardrail, "holder"),
     (Guardrail, "made_by"),
+    (Learning, "person"),
     (Memory, "person"),
     (Message, "recipient"),
     (Nudge, "person"),

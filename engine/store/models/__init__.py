@@ -1,5 +1,6 @@
 """Every table. All times are UTC."""
 
+from engine.store.models.learnings import Answered, Checkpoint, Learning
 from engine.store.models.memories import Memory, MemoryKind, Source
 from engine.store.models.messages import (
     Account,
@@ -22,8 +23,10 @@ from engine.store.models.watching import Effect, Event, Match, Sample, SyncRow, 
 
 __all__ = [
     "Account",
+    "Answered",
     "Cached",
     "Chat",
+    "Checkpoint",
     "Delivery",
     "Dismissal",
     "Effect",
@@ -34,6 +37,7 @@ __all__ = [
     "Grant",
     "Guardrail",
     "Kind",
+    "Learning",
     "Listed",
     "Match",
     "Memory",
