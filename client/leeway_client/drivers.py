@@ -1,0 +1,71 @@
+"""Following a plan, by blocking or by awaiting. Whatever a step raises is thrown into the plan."""
+
+import ssl
+import time
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import httpx
+
+from leeway_client.plans import Plan, Step
+
+T = TypeVar("T")
+
+
+def follow(plan: Plan[T]) -> T:
+    try:
+        step = next(plan)
+        while True:
+            try:
+                result = _take(step)
+            except BaseException as error:
+                step = plan.throw(error)
+            else:
+                step = plan.send(result)
+    except StopIteration as end:
+        return cast(T, end.value)
+
+
+async def follow_async(plan: Plan[T]) -> T:
+    import asyncio  # Slow to import, and the command line has no use for it.
+
+    cancelled = False
+    try:
+        step = next(plan)
+        while True:
+            try:
+                # A cancel scope cancels again at every await, which would cut short the plan's last words.
+                result = await (asyncio.shield(_take_async(step)) if cancelled else _take_async(step))
+            except (Exception, asyncio.CancelledError) as error:
+                cancelled |= isinstance(error, asyncio.CancelledError)
+                step = plan.throw(error)
+            else:
+                step = plan.send(result)
+    except StopIteration as end:
+        return cast(T, end.value)
+
+
+def _take(step: Step) -> httpx.Response | None:
+    if not isinstance(step, httpx.Request):
+        time.sleep(step)
+        return None
+    with httpx.Client(**_security(step.url.scheme)) as http:
+        return http.send(step)
+
+
+async def _take_async(step: Step) -> httpx.Response | None:
+    import asyncio
+
+    if not isinstance(step, httpx.Request):
+        await asyncio.sleep(step)
+        return None
+    async with httpx.AsyncClient(**_security(step.url.scheme)) as http:
+        return await http.send(step)
+
+
+@cache
+def _security(scheme: str) -> dict[str, Any]:
+    """Plain HTTP skips loading certificates, which is slow, and any proxy, which would see the key."""
+    if scheme == "https":
+        return {"verify": httpx.create_ssl_context()}
+    return {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "trust_env": False}

@@ -1,0 +1,99 @@
+"""A function that runs only once it is approved, and only with what was approved."""
+
+import inspect
+import json
+import logging
+from collections.abc import Callable, Collection, Mapping
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from leeway_client.drivers import follow, follow_async
+from leeway_client.errors import LeewayError, NotApproved
+from leeway_client.plans import Asking, Plan, Plans
+from leeway_client.replies import Request
+
+F = TypeVar("F", bound=Callable[..., Any])
+log = logging.getLogger("leeway_client")
+
+LONGEST_SUMMARY = 1000
+
+
+def check_runnable(request: Request) -> None:
+    if not request.approved:
+        raise NotApproved(request)
+    if request.outcome:
+        raise LeewayError(
+            f"Not run here: {request.id} has run already, or {request.action} is an action that Leeway runs itself."
+        )
+
+
+class Gate:
+    def __init__(
+        self, plans: Plans, action: str | None, hide: Collection[str], timeout: float | None, more: Asking
+    ) -> None:
+        self._plans, self._action, self._timeout, self._more = plans, action, timeout, more
+        self._hidden = {"self", "cls", *hide}
+
+    def __call__(self, function: F) -> F:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("A generator cannot be gated, since it returns before it has done its work.")
+        action, signature = self._action or function.__name__, inspect.signature(function)
+
+        @wraps(function)
+        def gated(*args: Any, **kwargs: Any) -> Any:
+            request = follow(self._approve(action, call := signature.bind(*args, **kwargs)))
+            try:
+                result = function(*call.args, **call.kwargs)
+            except BaseException as error:
+                follow(self._report(request, error))
+                raise
+            follow(self._report(request))
+            return result
+
+        @wraps(function)
+        async def gated_async(*args: Any, **kwargs: Any) -> Any:
+            request = await follow_async(self._approve(action, call := signature.bind(*args, **kwargs)))
+            try:
+                result = await function(*call.args, **call.kwargs)
+            except BaseException as error:
+                await follow_async(self._report(request, error))
+                raise
+            await follow_async(self._report(request))
+            return result
+
+        return cast(F, gated_async if inspect.iscoroutinefunction(function) else gated)
+
+    def _approve(self, action: str, call: inspect.BoundArguments) -> Plan[Request]:
+        """Leaves in `call` the arguments that were approved."""
+        call.apply_defaults()
+        params = {name: value for name, value in call.arguments.items() if name not in self._hidden}
+        request = yield from self._plans.ask(action, params, timeout=self._timeout, **self._more)
+        if request.pending:
+            yield from self._plans.abandon(request.id)
+        check_runnable(request)
+        try:
+            call.arguments.update(_edits(params, request.params, call.signature))
+        except LeewayError as error:
+            yield from self._report(request, error)
+            raise
+        return request
+
+    def _report(self, request: Request, error: BaseException | None = None) -> Plan[None]:
+        """The work is done by now, so a report that cannot be sent must not look like its failure."""
+        summary = None if error is None else f"{type(error).__name__}: {error}"[:LONGEST_SUMMARY]
+        try:
+            yield from self._plans.report(request.id, error is None, summary)
+        except LeewayError as trouble:
+            log.warning("Cannot report the outcome of %s: %s", request.id, trouble)
+
+
+def _edits(asked: Mapping[str, Any], approved: Mapping[str, Any], signature: inspect.Signature) -> dict[str, Any]:
+    """Only what changed, so that a tuple or an enum which was left alone stays one."""
+    if unknown := approved.keys() - asked.keys():
+        raise LeewayError(f"Not run: the edit adds {', '.join(sorted(unknown))}, which it does not take.")
+    edits = {name: value for name, value in approved.items() if json.dumps(value) != json.dumps(asked[name])}
+    for name in asked.keys() - approved.keys():
+        if signature.parameters[name].default is not None:
+            raise LeewayError(f"Not run: the edit removes {name}, which it needs.")
+        edits[name] = None
+    return edits

@@ -1,0 +1,79 @@
+"""What the server sends back."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+Status = Literal["pending", "approved", "rejected", "forbidden", "expired", "withdrawn"]
+
+
+@dataclass(frozen=True)
+class _Reply:
+    # All that the server sent. Times are ISO 8601, here and in the fields.
+    json: dict[str, Any] = field(repr=False)
+
+    @classmethod
+    def of(cls, json: dict[str, Any]) -> Self:
+        return cls(json, **{known.name: json[known.name] for known in fields(cls)[1:] if known.name in json})
+
+
+@dataclass(frozen=True)
+class Outcome(_Reply):
+    state: str
+    ok: bool | None
+    summary: str
+
+
+@dataclass(frozen=True)
+class Request(_Reply):
+    """True only if it is approved, so that `if leeway.ask(...)` is safe."""
+
+    id: str
+    action: str
+    # What was approved. The person may have edited them.
+    params: dict[str, Any]
+    status: Status
+    level: str
+    reason: str
+    choice: str | None
+    answered_by: str | None
+    comment: str | None
+    created_at: str
+    deliver_at: str | None
+    expires_at: str | None
+    # For a question: the person's words, or the option that they chose.
+    answer: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.approved
+
+    @property
+    def approved(self) -> bool:
+        return self.status == "approved"
+
+    @property
+    def pending(self) -> bool:
+        return self.status == "pending"
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return Outcome.of(self.json["outcome"]) if self.json["outcome"] else None
+
+    @property
+    def verdict(self) -> str:
+        """How it stands, in words for a person or a model."""
+        words = {
+            "pending": f"Still waiting for an answer to {self.id}.",
+            "approved": f"Approved by {self.answered_by}." if self.answered_by else f"Allowed. {self.reason}",
+            "rejected": f"Rejected by {self.answered_by}.",
+            "forbidden": f"Forbidden. {self.reason}",
+            "expired": "Expired with no answer.",
+            "withdrawn": "Withdrawn.",
+        }
+        return f"{words[self.status]} {self.comment or ''}".strip()
+
+
+@dataclass(frozen=True)
+class Message(_Reply):
+    id: str
+    route: Literal["now", "held", "digest", "stored"]
+    deliver_at: str | None
