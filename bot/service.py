@@ -13,6 +13,7 @@ from bot.api.journal import journal_route
 from bot.api.keys import Keys
 from bot.api.memories import MemoriesApi
 from bot.api.messages import MessagesApi
+from bot.api.nudges import NudgesApi
 from bot.api.operating import OperatingApi
 from bot.api.problems import LARGEST_BODY, as_problems
 from bot.api.requests import RequestsApi
@@ -90,6 +91,7 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
         *RequestsApi(store, keys, acting.requests, acting.answers, acting.runs).operations(),
         *MemoriesApi(store, keys, directory, engine.forgetting).operations(),
         *MessagesApi(store, keys, messages, to.commands).operations(),
+        *NudgesApi(store, keys, engine.nudging).operations(),
     ]
     app.add_routes(
         [*api_routes(calls, OperatingApi(health, store.clock)), journal_route(keys, directory, store.clock)]

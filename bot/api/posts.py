@@ -38,7 +38,7 @@ async def commit(
     try:
         if not key:
             return await store.write(change)
-        said = json.dumps([http.path, json.loads(await http.read())], sort_keys=True)
+        said = json.dumps([http.path, json.loads(await http.read() or "{}")], sort_keys=True)
         fingerprint = hashlib.sha256(said.encode()).hexdigest()
         return await store.write(_first_time, f"key {caller} {key}", fingerprint, view, change)
     except NotAllowed as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
 from bot.wiring.fleet import wire_fleet
-from bot.wiring.nudging import Nudging, wire_nudging
+from bot.wiring.nudging import wire_nudging
 from bot.wiring.observing import Observing, wire_observing
 from bot.wiring.planning import wire_planning
 from bot.wiring.remembering import wire_remembering
@@ -15,6 +15,7 @@ from channels import open_mailer
 from engine.act.executors import Executors
 from engine.config.settings import Settings
 from engine.memory.forgetting import Forgetting
+from engine.nudges.desk import Desk
 from engine.store.database import Store
 from engine.store.tokens import Signer
 
@@ -29,7 +30,7 @@ class Engine:
     acting: Acting
     scheduling: Scheduling
     observing: Observing
-    nudging: Nudging
+    nudging: Desk
 
 
 async def wire_engine(settings: Settings, to: Registries, store: Store, stack: AsyncExitStack) -> Engine:
@@ -47,6 +48,6 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     wire_agent(to, store, thinking, delivering, acting, scheduling, forgetting)
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
     wire_planning(settings, to, store, thinking, delivering, acting, forgetting)
-    nudging = wire_nudging(settings, to, store, thinking, delivering, acting, forgetting)
+    nudging = wire_nudging(settings, to, store, thinking, delivering, acting, observing, forgetting)
     wire_fleet(settings, to, store, delivering, acting, observing, nudging.nudges)
     return Engine(signer, delivering, forgetting, acting, scheduling, observing, nudging)

@@ -1,13 +1,13 @@
 """The life of a nudge: raised once for its occasion, shown, louder as it matters more, and closed for good."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal, cast, get_args
 
 from engine.act.asks import Actor, OwnAsk
 from engine.act.requests import Requests
-from engine.config.values import URGENCIES, Urgency
+from engine.config.values import Urgency
 from engine.deliver import keyed
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
@@ -25,7 +25,7 @@ NUDGE = "nudge"
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 # No nudge is critical, so none breaks quiet hours unless the person lets high ones through.
 URGENCY: dict[Priority, Urgency] = {"low": "low", "medium": "medium", "high": "high", "urgent": "high"}
-LONGEST_TITLE, MOST_CLUES = 200, 10
+LONGEST_TITLE, MOST_CLUES = 200, 30
 SNOOZE, SHORTEST_SNOOZE = timedelta(days=1), timedelta(minutes=10)
 IS_OPEN = "state IN ('waiting', 'active', 'snoozed')"
 
@@ -80,12 +80,15 @@ class Nudges:
         return nudge
 
     async def answer_with(self, tx: Tx, person: str, notice: Notice) -> Card | None:
-        """For one that the person wants just now. The caller shows the card, which later changes in place."""
-        if not (nudge := await self.keep(tx, person, notice)):
-            return None
-        nudge.state = "active"
-        tx.schedule(NUDGE, nudge.id, tx.now if nudge.wording is None else nudge.expires_at)
-        return await self._card(tx, await nudge.put())
+        """For one that the caller shows. The card later changes in place. None if its occasion is over."""
+        nudge = await self.keep(tx, person, notice)
+        return await self.card(tx, await _activate(tx, nudge)) if nudge else None
+
+    async def bring_up(self, tx: Tx, person: str, notice: Notice) -> Nudge:
+        """For one that is wanted just now, even if its like was closed. The caller shows its card."""
+        if nudge := await self.keep(tx, person, notice):
+            return await _activate(tx, nudge)
+        return await self.bring_up(tx, person, replace(notice, key=new_id(notice.type)))
 
     async def keep(self, tx: Tx, person: str, notice: Notice) -> Nudge | None:
         """Store it, and show nothing."""
@@ -97,7 +100,8 @@ class Nudges:
                 id=new_id("ndg"), created_at=tx.now, person=person, type=notice.type, key=notice.key
             )
             nudge.priority, nudge.asked = notice.priority, notice.asked
-            nudge.action = notice.action and notice.action.model_dump(mode="json", exclude_defaults=True)
+            if notice.action:
+                nudge.action = notice.action.model_dump(mode="json", exclude_defaults=True)
             tx.journal("nudge.raised", nudge.id, type=nudge.type, priority=nudge.priority)
         if nudge.state == "waiting":
             nudge.show_at = notice.show_at or tx.now
@@ -167,10 +171,8 @@ class Nudges:
         if welcome and (was != "active" or louder):
             await self._take_back(tx, nudge, "A later copy took its place.")
             # Whoever snoozed it wants to hear of it then, and not in a later digest.
-            urgency = max(
-                URGENCY[nudge.priority], "medium" if was == "snoozed" else "low", key=URGENCIES.index
-            )
-            card = await self._card(tx, nudge)
+            urgency = URGENCY["medium" if (was, nudge.priority) == ("snoozed", "low") else nudge.priority]
+            card = await self.card(tx, nudge)
             await self._messages.post(
                 tx, draft(tx, nudge.person, card, urgency=urgency, sender=sender_of(nudge))
             )
@@ -190,7 +192,7 @@ class Nudges:
     async def choose(self, tx: Tx, nudge: Nudge, verb: Literal["done", "snooze", "dismiss"], by: str) -> str:
         """A person's answer. Gives what the card now says."""
         if nudge.state not in OPEN:
-            raise Conflict((await self._card(tx, nudge)).status)
+            raise Conflict((await self.card(tx, nudge)).status)
         if verb == "snooze":
             await self._snooze(tx, nudge, by)
         else:
@@ -199,7 +201,7 @@ class Nudges:
             record = Dismissal(id=f"{message.id} {by}", message_id=message.id, sender=message.sender)
             record.person, record.at = by, tx.now
             await record.put()
-        return (await self._card(tx, nudge)).status
+        return (await self.card(tx, nudge)).status
 
     async def _snooze(self, tx: Tx, nudge: Nudge, by: str) -> None:
         """For a day, or half the time that is left, so that it comes back while it still matters."""
@@ -221,7 +223,7 @@ class Nudges:
         await self._take_back(tx, await nudge.put(), "It was closed before it was sent.")
         await self._redraw(tx, nudge, lazily=not by)
         if nudge.request_id and (request := await Request.load(nudge.request_id)).status == "pending":
-            await self._requests.settle(tx, request, "cancelled", by)
+            await self._requests.settle(tx, request, "withdrawn", by)
 
     async def rewrite(self, tx: Tx, nudge: Nudge) -> None:
         """Save a change of text, in every copy."""
@@ -232,10 +234,16 @@ class Nudges:
             await self._messages.drop(tx, message, reason)
 
     async def _redraw(self, tx: Tx, nudge: Nudge, *, lazily: bool = True) -> None:
-        card = await self._card(tx, nudge)
+        card = await self.card(tx, nudge)
         for message in await Message.where("key = ?", nudge.id):
             if Card.model_validate(message.card) != card:
                 await self._messages.revise(tx, message, card, lazily=lazily)
 
-    async def _card(self, tx: Tx, nudge: Nudge) -> Card:
+    async def card(self, tx: Tx, nudge: Nudge) -> Card:
         return nudge_card(nudge, (await self._directory.recipient(tx, nudge.person)).hours)
+
+
+async def _activate(tx: Tx, nudge: Nudge) -> Nudge:
+    nudge.state, nudge.show_at = "active", tx.now
+    tx.schedule(NUDGE, nudge.id, tx.now if nudge.wording is None else nudge.expires_at)
+    return await nudge.put()

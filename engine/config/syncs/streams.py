@@ -21,3 +21,5 @@ class Mailbox(Sync, Account):
     frequency: Duration = timedelta(minutes=2)
     # Mail that a program wrote, such as receipts and alerts. Leeway's own and automatic replies never count.
     auto_submitted: bool = False
+    # The folder holds what its user sent, so their promises and deadlines in it become nudges.
+    sent: bool = False

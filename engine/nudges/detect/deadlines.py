@@ -1,0 +1,111 @@
+"""A deadline is a date to come, by which something has to be done."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from engine.nudges.detect.dates import Mention, mentions
+from engine.nudges.detect.follow_ups import ANSWERING
+from engine.nudges.detect.sentences import Sentence, claims, is_denied, sentences
+
+_WORK = (
+    r"submit|file|pay|renew|finish|complete|deliver|send|hand|turn in|return|sign|register|apply|book|cancel"
+    r"|ship|review|prepare|prep|write|finali[sz]e|fix|confirm|rsvp|upload|publish|order|wrap up|approve|draft"
+    r"|update|post|mail|email|respond|reply|decide|settle|transfer|enrol+|claim|fill|sort|release|launch|get"
+)
+_NAMES_ONE = (
+    r"due(?! to (?!be |submit|deliver|pay)| diligence| course| respect| credit)|deadlines?|cut ?off|closing date"
+    r"|expir(?:es?|y|ing|ation)|lapses|runs? out|at the latest|no[t]? later than|payable"
+    r"|(?:last|final) (?:day|date|chance|call) (?:to|for)|(?:have|has|got|gave (?:me|us)) (?:only )?(?:until|till?)"
+    r"|(?:days?|weeks?|hours?) (?:left )?to (?:" + _WORK + r")|up for renewal|renews|valid (?:until|till)"
+    r"|(?:applications?|registrations?|submissions?|entries|nominations|enrol+ment|cfp|window|portal|voting|bids?"
+    r"|call for \w+|sign ?ups?|trial|offer|lease|warranty|tender|round|early bird)"
+    r"(?: \w+){0,4}? (?:closes?|ends?|shuts)"
+)
+_OBLIGES = (
+    r"needs?|needed|(?:have|has|got) to|must|(?:i|we) (?:really )?should|supposed to|meant to|required?|requires"
+    r"|wants|expect(?:s|ing|ed)|asked|promised|committed|agreed|owe|not (?:let me )?forget|remember to|make sure"
+    r"|remind me|reminder|todo|to do"
+)
+_FINISHED = r"done|ready|finished|submitted|filed|paid|signed|sent|in|out|completed?|delivered"
+_DEADLINE = re.compile(f" (?:{_NAMES_ONE}) ")
+_OBLIGED = re.compile(f" (?:{_OBLIGES}) ")
+_OBLIGED_TO_WORK = re.compile(
+    rf" (?:{_OBLIGES}) (?:\w+ ){{0,2}}(?:(?!get )(?:{_WORK})|be (?!in |out )(?:{_FINISHED})|go (?:out|in|live)"
+    rf"|(?:get|have) (?:\w+ ){{1,4}}(?:{_FINISHED})) "
+)
+_TO_WORK = re.compile(rf"(?:^|:| to| will| please| pls) (?:{_WORK}|have) | (?:{_FINISHED}) (?=by |before )")
+_BOUND = re.compile(r" (?:by|before|within|ahead of|prior to|in time for) (?:\S+ ){0,4}$")
+_ANY_CUE = re.compile(f" (?:by|before|within|ahead|prior|{_NAMES_ONE}|{_OBLIGES}) ")
+_MOVED = re.compile(
+    r" (?:moved|pushed|extended|postponed|brought forward|shifted|slipped|changed|bumped|now) "
+)
+_BEHIND = re.compile(
+    r" (?:was|were|had|missed|met|hit|beat|made|already|ago|yesterday|passed|expired|managed)(?<! be made) "
+    r"|^ (?:i |we )?(?:have )?(?:just |finally )?(?:sent|submitted|filed|paid|finished|renewed|handed|delivered) "
+)
+_HEARSAY = re.compile(r" (?:was|were) (?:just )?(?:told|asked|reminded|informed)")
+# What comes by itself is nothing to do.
+_HAPPENS = re.compile(
+    r" (?:(?:baby|rain|snow|storm|frost|train|bus|flight|parcel|package|album|movie|episode|season|milk)(?:'s)?"
+    r" (?:\w+ ){0,2}(?:due|expected|expires)|due (?:back|home|to arrive)|forecast says|weather|arrive"
+    r"|needs? (?:a |some |more )?(?:coffee|nap|break|holiday|vacation|drink|sleep)) "
+)
+_ANSWERING = re.compile(rf" (?:will|would) (?:\w+ )?(?:{ANSWERING}) ")
+
+
+@dataclass(frozen=True)
+class Deadline:
+    # The sentence, as it was typed.
+    quote: str
+    due: datetime
+    # Otherwise only the day was given, and `due` is its end.
+    timed: bool
+    # It takes the place of an earlier date.
+    moved: bool = False
+
+
+def find_deadline(text: str, said_at: datetime, zone: ZoneInfo) -> Deadline | None:
+    return next(find_deadlines(text, said_at, zone), None)
+
+
+def find_deadlines(text: str, said_at: datetime, zone: ZoneInfo) -> Iterator[Deadline]:
+    """One for each sentence at most."""
+    for sentence in sentences(text):
+        if _ANY_CUE.search(sentence.plain) and (found := _read(sentence, said_at.astimezone(zone))):
+            yield found
+
+
+def _read(sentence: Sentence, now: datetime) -> Deadline | None:
+    is_named, is_obliged, found = False, False, None
+    for clause in claims(sentence):
+        moved = _MOVED.search(clause)
+        named = bool(_DEADLINE.search(clause))
+        if is_denied(clause) or _HAPPENS.search(clause):
+            is_named = is_obliged = False
+            continue
+        if not moved and _BEHIND.search(_HEARSAY.sub("", clause)):
+            is_named = named and " due " in clause
+            continue
+        # In "the tax return is due, so Friday it is", the date has a clause of its own.
+        carried = (is_named or is_obliged) and (bool(moved) or len(clause.split()) <= 4)
+        dates = [one for one in mentions(clause, now) if one.at > now]
+        binding = [one for one in dates if named or carried or _binds(clause, one)]
+        if binding and (moved or not found):
+            one = binding[-1] if moved else _nearest_the_cue(binding)
+            found = Deadline(sentence.typed, one.at, one.timed, bool(moved))
+        is_named, is_obliged = is_named or named, bool(_OBLIGED_TO_WORK.search(clause))
+    return found
+
+
+def _binds(clause: str, date: Mention) -> bool:
+    if _BOUND.search(date.lead) or clause.startswith("within ", len(date.lead)):
+        return bool(_OBLIGED.search(clause) or _TO_WORK.search(clause)) and not _ANSWERING.search(clause)
+    return bool(_OBLIGED_TO_WORK.search(clause))
+
+
+def _nearest_the_cue(dates: list[Mention]) -> Mention:
+    """In "the slides for Friday are due Wednesday", it is the second."""
+    return next((one for one in dates if _BOUND.search(one.lead) or _DEADLINE.search(one.lead)), dates[0])

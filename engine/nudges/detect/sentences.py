@@ -1,0 +1,115 @@
+"""Text as the detectors read it: sentence by sentence, in lower case, with slips and shorthand spelt out."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+LONGEST_SENTENCE = 600
+
+_OFTEN_MISTYPED = """
+    monday tuesday wednesday thursday friday saturday sunday tomorrow tonight january february september
+    october november december deadline before submit expires promised follow forget finish
+"""
+_SHORTHAND = {
+    "tomorrow": "tmrw tmr tmw tmrow tomoz tomoro tommorow 2moro 2morrow tomorrows",
+    "tonight": "tonite 2nite",
+    "today": "2day tdy todya",
+    "tuesday": "tue tues teusday",
+    "wednesday": "weds wensday wendsday wedensday",
+    "thursday": "thu thur thurs",
+    "friday": "fri",
+    "monday": "mon",
+    "next": "nxt",
+    "week": "wk",
+    "weeks": "wks",
+    "before": "b4",
+    "with": "w",
+    "you": "u ya",
+    "need": "nede ned neeed",
+    "needs": "neds",
+    "back": "bak bck bakc",
+    "send": "snd sned",
+    "should": "shud shld shoud",
+    "have to": "hafta",
+    "got to": "gotta",
+    "going to": "gonna",
+    "follow up": "followup",
+    "deadline": "dedline deadlien",
+    "i will": "i'll ill",
+    "we will": "we'll",
+    "i would": "i'd",
+    "i am": "i'm im",
+    "i have": "i've ive",
+    "we have": "we've",
+    "let me": "lemme",
+    "can not": "can't cant cannot",
+    "will not": "won't wont",
+}
+_NEGATED = "do does did is are was were have has had need must should would could"
+
+
+def _slips(word: str) -> Iterator[str]:
+    """With a letter dropped, doubled, or swapped with the next."""
+    for at in range(1, len(word)):
+        head, letter, tail = word[:at], word[at], word[at + 1 :]
+        yield from (head + tail, head + letter * 2 + tail, head + tail[:1] + letter + tail[1:])
+
+
+_SPELLINGS = {slip: word for word in _OFTEN_MISTYPED.split() for slip in _slips(word)}
+_SPELLINGS |= {word: word for word in ("frida", "fiday", "fellow", "finnish", "forge", "expire", "promise")}
+_SPELLINGS |= {short: word for word, shorts in _SHORTHAND.items() for short in shorts.split()}
+_SPELLINGS |= {f"{verb}{ending}": f"{verb} not" for verb in _NEGATED.split() for ending in ("n't", "nt")}
+
+_TOKEN = re.compile(r"\d+(?:[:./-]\d+)*[a-z]*|[^\W\d]\w*(?:'\w+)?|[,:;?(—–]|(?<= )-(?= )")
+_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w)|(?<=\b[ap]\.m)\.|\.(?= \d))+[.!?]*", re.IGNORECASE)
+_CLAUSE = re.compile(r" (?:[,;(—–-]|but|so|because|though|although|otherwise|or else|and(?= i | we ))(?= )")
+# Politeness, which makes no question of what follows.
+_REQUEST = re.compile(
+    r" (?:can|could|would|will) you (?:please |pls )?(?:remind me|note|remember|make a note)"
+)
+_QUESTION = re.compile(
+    r" (?:(?:hey|hi|so|ok|and|btw|hmm|wait|also|remind me) (?:, )?)*"
+    r"(?:(?:what|when|where|who|why|how|which)(?:'?s| is| are| was| do| does| did| should| time| day| many)"
+    r"|(?:is|are|was|were|does|did|has) (?:the|it|that|this|there|my|our|i|we|you|anything|any)"
+    r"|(?:do|should|shall|can|could|would|will|have|am) (?:i|we|you)|any idea|i wonder|wondering|not sure) "
+)
+_SUPPOSED = re.compile(r"^ (?:what if|if|unless|suppose|imagine|i wish|maybe|perhaps) | (?:might|used to) ")
+_DENIED = re.compile(r" (?:not|never|no|nothing|nobody|none|cancell?ed|scrapped|waived|dropped|nvm) ")
+# These only look like denials.
+_INSISTED = re.compile(
+    r" (?:(?:not|never) (?:let me )?(?:to )?(?:forget|miss|be late|slip)|no[t]? later than|no (?:excuses?|matter)"
+    r"|no (?:problem|worries|extensions?|exceptions?))(?= )"
+)
+
+
+class Sentence(NamedTuple):
+    typed: str
+    # Its words, with a space on either side of each.
+    plain: str
+
+
+def plain(text: str) -> str:
+    tokens = _TOKEN.findall(text.lower().replace("’", "'").replace(".m.", "m"))
+    return f" {' '.join([_SPELLINGS.get(token, token) for token in tokens])} "
+
+
+def sentences(text: str) -> Iterator[Sentence]:
+    for typed in _SENTENCE.findall(text):
+        yield Sentence(typed := typed.strip()[:LONGEST_SENTENCE], plain(typed))
+
+
+def claims(sentence: Sentence) -> list[str]:
+    """The clauses that state something. A question at the end leaves those before it standing."""
+    clauses = [f"{clause.rstrip()} " for clause in _CLAUSE.split(sentence.plain) if clause.strip()]
+    if _REQUEST.search(sentence.plain):
+        return clauses
+    if _QUESTION.match(sentence.plain) or _SUPPOSED.match(sentence.plain):
+        return []
+    if sentence.plain.endswith("? "):
+        asking = next((at for at, clause in enumerate(clauses) if _QUESTION.match(clause)), 0)
+        clauses = clauses[:asking]
+    return [clause for clause in clauses if not _SUPPOSED.search(clause)]
+
+
+def is_denied(clause: str) -> bool:
+    return bool(_DENIED.search(_INSISTED.sub("", clause)))
