@@ -435,6 +435,21 @@ class Migration(migrations.Migration):
             bases=["Row"],
         ),
         ops.CreateModel(
+            name="Person",
+            fields=[
+                ("name", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
+                ("added_at", Time(generated=False, null=False, unique=False)),
+                ("user", Json(generated=False, null=False, unique=False)),
+            ],
+            options={
+                "table": "person",
+                "app": "leeway",
+                "pk_attr": "name",
+                "table_description": "Someone who was added from chat or the command line, and is not in the config.",
+            },
+            bases=["Row"],
+        ),
+        ops.CreateModel(
             name="Plan",
             fields=[
                 ("id", Text(primary_key=True, unique=True, db_index=True, generated=False, null=False)),
@@ -550,6 +565,7 @@ class Migration(migrations.Migration):
                 ("tier", fields.IntField(null=True)),
                 ("continuation", Text(null=True, generated=False, unique=False)),
                 ("alarm", Text(null=True, db_index=True, generated=False, unique=False)),
+                ("call", Text(null=True, db_index=True, generated=False, unique=False)),
                 ("not_before", Time(null=True, generated=False, unique=False)),
                 ("built_in", Text(null=True, generated=False, unique=False)),
                 ("by_model", fields.BooleanField(default=False)),
@@ -687,6 +703,8 @@ class Migration(migrations.Migration):
                 ("purpose", Text(generated=False, null=False, unique=False)),
                 ("subject", Text(generated=False, null=False, unique=False)),
                 ("expires_at", Time(null=True, generated=False, unique=False)),
+                ("users", Json(default=list, generated=False, null=False, unique=False)),
+                ("acts_as", Text(null=True, generated=False, unique=False)),
             ],
             options={
                 "table": "token",

@@ -17,7 +17,7 @@ from engine.store.models.messages import (
 from engine.store.models.nudges import Nudge
 from engine.store.models.plans import Plan
 from engine.store.models.requests import Evidence, Grant, Guardrail, Outcome, Request, Status
-from engine.store.models.service import Entry, Fact, Receipt, Token, Work
+from engine.store.models.service import Entry, Fact, Person, Receipt, Token, Work
 from engine.store.models.thinking import Cached, Thought
 from engine.store.models.watching import Effect, Event, Match, Sample, SyncRow, SyncState, Task, TriggerState
 
@@ -45,6 +45,7 @@ __all__ = [
     "Message",
     "Nudge",
     "Outcome",
+    "Person",
     "Plan",
     "Profile",
     "Receipt",

@@ -16,6 +16,18 @@ class Token(Row):
     purpose: Text[Literal["key", "sign_in", "session", "pairing"]] = Text()
     subject: Text[str] = Text()
     expires_at: Time[datetime | None] = Time(null=True)
+    # For a key, as in the config's `api_keys`.
+    users: Json[list[str]] = Json(default=list)
+    acts_as: Text[str | None] = Text(null=True)
+
+
+class Person(Row):
+    """Someone who was added from chat or the command line, and is not in the config."""
+
+    name: Text[str] = Text(primary_key=True)
+    added_at: Time[datetime] = Time()
+    # In the shape of an entry of the config's `users`.
+    user: Json[dict[str, Any]] = Json()
 
 
 class Receipt(Row):
