@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from engine.act.asks import Body, Params
 from engine.act.cards import options
+from engine.act.queued import is_queued
 from engine.config.permissions import Level
 from engine.config.values import Keyword, Urgency
 from engine.store.models import Outcome as State
@@ -63,6 +64,7 @@ class RequestView(BaseModel):
     requester: str
     user: str
     status: Status
+    queued: bool = Field(description="Do not wait or act: ask the same again later, to collect its answer.")
     level: Level
     reason: str
     choices: list[Option]
@@ -81,6 +83,7 @@ class RequestView(BaseModel):
         return cls.model_construct(
             **{name: getattr(request, name) for name in _COPIED},
             user=request.addressee,
+            queued=is_queued(request),
             choices=[Option(id=choice, label=label) for choice, label, _ in options(request)],
             follow_up=request.follow_up_id,
             outcome=request.outcome
@@ -88,7 +91,7 @@ class RequestView(BaseModel):
         )
 
 
-_COPIED = RequestView.model_fields.keys() - {"user", "choices", "follow_up", "outcome"}
+_COPIED = RequestView.model_fields.keys() - {"user", "queued", "choices", "follow_up", "outcome"}
 
 
 class MessageView(BaseModel):

@@ -56,6 +56,7 @@ def _one_clear_line(text: str) -> str:
 
 
 ActionName = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_clear_line)]
+Label = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(_one_clear_line)]
 Params = Annotated[dict[str, Any], AfterValidator(check_params)]
 
 
@@ -67,7 +68,7 @@ class Extra(Body):
     """A further button: it approves the request, and then puts this action to the gate."""
 
     id: str = Field(pattern=r"^[A-Za-z0-9_-]{1,24}$")
-    label: Annotated[str, Field(min_length=1, max_length=60), AfterValidator(_one_clear_line)]
+    label: Label
     action: ActionName
     params: Params = {}
 
@@ -87,6 +88,9 @@ class Ask(Body):
     urgency: Urgency = "medium"
     expires_in: Duration | None = Field(None, description="From now. Otherwise 24 hours from delivery.")
     choices: list[Extra] = Field([], max_length=6)
+    queue: bool = Field(
+        False, description="If it is held, collect its answer later by asking the same again."
+    )
 
     @field_validator("choices")
     @classmethod
@@ -108,5 +112,7 @@ class OwnAsk(Ask):
     built_in: bool = False
     by_model: bool = False
     reads: bool = False
+    # Makes it a question, even if there are none.
+    options: list[str] | None = None
     # Each source that wants it asked whatever the rules say, with its reason.
     cautions: dict[str, str] = {}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, Literal
 
+from engine.act.tool_cards import folder_choices, readable
 from engine.deliver.cards import Card, Choice, Field, Form, Tone
 from engine.permit.findings import UNCHECKED
 from engine.store.models import Request
@@ -68,7 +69,8 @@ def _label(name: str) -> str:
 
 
 def request_card(request: Request) -> Card:
-    fields = list(fields_of(request.params))
+    plain, drawn = readable(request.action, request.params)
+    fields = [*fields_of(plain), *drawn]
     for extra in request.extras:
         if request.status == "pending" and editable(request):
             fields.append(Field(name=f"“{extra['label']}” also runs", value=extra["action"]))
@@ -115,6 +117,7 @@ def _choices(request: Request) -> Iterator[Choice]:
         )
     if options(request):
         yield Choice(id=f"answer:{request.id}:comment", label="Reject with comment")
+        yield from folder_choices(request)
     if ran_unasked(request):
         yield from _objections(request)
     elif can_undo(request):

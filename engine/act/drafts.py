@@ -38,6 +38,9 @@ def draft_request(tx: Tx, ask: Ask, requester: str, by: Actor, addressee: str) -
         for name in _OWN:
             setattr(request, name, getattr(ask, name))
         request.ceilings = [_caution(source, reason) for source, reason in ask.cautions.items()]
+        if ask.options is not None:
+            request.is_question = True
+            request.extras = [{"id": f"option{n}", "label": label} for n, label in enumerate(ask.options, 1)]
     return request
 
 

@@ -16,6 +16,7 @@ from engine.errors import Conflict
 from engine.permit.evidence import Trust
 from engine.permit.findings import Finding, Proposal
 from engine.permit.gate import Gate
+from engine.permit.sensitive import sensitive
 from engine.permit.verdicts import UNKNOWN, Verdict
 from engine.store.models import Grant, Message, Request, Status
 from engine.store.transactions import Tx
@@ -34,7 +35,7 @@ def proposal_of(request: Request) -> Proposal:
         request.addressee,
         request.tier,
         request.built_in,
-        tuple(Finding(**ceiling) for ceiling in request.ceilings),
+        (*(Finding(**ceiling) for ceiling in request.ceilings), *sensitive(request.action, request.params)),
     )
 
 
@@ -55,7 +56,7 @@ class Requests:
         self, gate: Gate, actions: Actions, directory: Directory, messages: Messages, turns: Turns
     ) -> None:
         self._turns = turns
-        self._gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
+        self.gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
 
     async def ask(
         self, tx: Tx, ask: Ask, requester: str, by: Actor, *, consent: Actor | None = None
@@ -67,8 +68,8 @@ class Requests:
         request.declared = bool(request.built_in or self._actions.runner(request))
         limited = isinstance(ask, OwnAsk) and ask.limited
         if (
-            self._gate.needs_a_judge
-            and (await self._gate.review(tx, proposal_of(request))).level != "forbidden"
+            self.gate.needs_a_judge
+            and (await self.gate.review(tx, proposal_of(request))).level != "forbidden"
         ):
             self._actions.check_request(request, request.params)
             await self.await_judge(tx, request, consent, limited=limited)
@@ -86,7 +87,7 @@ class Requests:
         await self.publish(tx, request)
 
     async def rule(self, tx: Tx, request: Request, consent: Actor | None, *, limited: bool) -> None:
-        ruling = await self._gate.judge(tx, proposal_of(request))
+        ruling = await self.gate.judge(tx, proposal_of(request))
         self.apply(request, ruling.verdict)
         request.grant_ids = [grant.id for grant in ruling.grants]
         request.offer = ruling.offer.model_dump() if ruling.offer else None
@@ -234,7 +235,7 @@ class Requests:
 
     async def still_allowed(self, tx: Tx, request: Request) -> bool:
         """Settles it as forbidden if the config has come to forbid it."""
-        verdict = await self._gate.review(tx, proposal_of(request))
+        verdict = await self.gate.review(tx, proposal_of(request))
         if verdict.level == "forbidden":
             self.apply(request, verdict)
             await self._forbid(tx, request)
@@ -249,7 +250,7 @@ class Requests:
         grants = [await Grant.load(grant_id) for grant_id in request.grant_ids]
         held = grants and not any(grant.revoked_at for grant in grants)
         earned = Finding(request.level, request.source, request.reason) if held else UNKNOWN
-        verdict = await self._gate.review(tx, proposal_of(request), earned)
+        verdict = await self.gate.review(tx, proposal_of(request), earned)
         if verdict.level != "needs_approval":
             return True
         self.apply(request, verdict)
@@ -261,7 +262,7 @@ class Requests:
 
     async def may_repeat(self, tx: Tx, request: Request, actor: Actor) -> bool:
         """Whether this person's one tap would be enough to approve it today."""
-        verdict = await self._gate.review(tx, proposal_of(request))
+        verdict = await self.gate.review(tx, proposal_of(request))
         return actor.person in verdict.approvers and verdict.quorum == 1 and not verdict.high_risk
 
     async def review_pending(self, tx: Tx) -> None:

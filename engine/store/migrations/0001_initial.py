@@ -521,6 +521,7 @@ class Migration(migrations.Migration):
                 ("summary", Text(default="", generated=False, null=False, unique=False)),
                 ("urgency", Text(default="medium", generated=False, null=False, unique=False)),
                 ("extras", Json(default=list, generated=False, null=False, unique=False)),
+                ("is_question", fields.BooleanField(default=False)),
                 ("requester", Text(generated=False, null=False, unique=False)),
                 ("asked_by", Text(null=True, generated=False, unique=False)),
                 ("asked_with", Text(null=True, generated=False, unique=False)),

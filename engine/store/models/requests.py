@@ -22,6 +22,8 @@ class Request(Row):
     summary: Text[str] = Text(default="")
     urgency: Text[Urgency] = Text(default="medium")
     extras: Json[list[dict[str, Any]]] = Json(default=list)
+    # It asks for words or, if it has extras, for one of those.
+    is_question = fields.BooleanField(default=False)
     requester: Text[str] = Text()
     # The person behind the requester and the key they used, if any: neither may wave it through.
     asked_by: Text[str | None] = Text(null=True)
@@ -82,6 +84,8 @@ class Request(Row):
     continuation: Text[str | None] = Text(null=True)
     # The alarm that made it. When that is resolved, it is withdrawn.
     alarm: Text[str | None] = Text(null=True, db_index=True)
+    # A digest of what was asked with `queue`, until its answer is collected.
+    call: Text[str | None] = Text(null=True, db_index=True)
     # Its turn under the rate limits.
     not_before: Time[datetime | None] = Time(null=True)
     # For an action on Leeway's own state: its level where no rule says otherwise.
