@@ -1,22 +1,17 @@
-"""The `leeway` command. What scripts and agents call goes straight to the client, without loading typer."""
+"""The `leeway` command. What scripts and agents call goes straight to the client, to start quickly."""
 
 import sys
-from importlib import import_module
 
-_CLIENT_COMMANDS = {
-    "ask": "leeway_client.shell:ask",
-    "notify": "leeway_client.shell:notify",
-    "run": "leeway_client.shell:run",
-    "hook": "leeway_client.claude_code:main",
-}
+from bot.client_commands import CLIENT_COMMANDS, run_client_command
+
+# httpx would load click, rich and pygments for a command line of its own, and httpcore two async libraries.
+_UNUSED = ("httpx._main", "anyio", "trio")
 
 
 def main() -> None:
-    if len(sys.argv) > 1 and (target := _CLIENT_COMMANDS.get(sys.argv[1])):
-        # httpx would import click, rich and pygments for a command line of its own, and httpcore two async libraries.
-        sys.modules.update(dict.fromkeys(("httpx._main", "anyio", "trio")))  # type: ignore[arg-type]
-        module, _, function = target.partition(":")
-        sys.exit(getattr(import_module(module), function)(sys.argv[2:]))
+    if sys.argv[1:] and sys.argv[1] in CLIENT_COMMANDS:
+        sys.modules.update(dict.fromkeys(_UNUSED))  # type: ignore[arg-type]
+        sys.exit(run_client_command(sys.argv[1], sys.argv[2:]))
     from bot.cli import app
 
     app(prog_name="leeway")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bot.client_commands import CLIENT_COMMANDS, run_client_command
 from engine.errors import LeewayError
 
 if TYPE_CHECKING:
@@ -54,6 +55,15 @@ def serve(
     from bot.cli.serve import serve
 
     _run(config, serve, hosted)
+
+
+def _client_command(context: typer.Context) -> None:
+    raise typer.Exit(run_client_command(context.info_name or "", context.args))
+
+
+_UNPARSED = {"allow_extra_args": True, "ignore_unknown_options": True}
+for _name, (_, _, _help) in CLIENT_COMMANDS.items():
+    app.command(_name, help=_help, context_settings=_UNPARSED, add_help_option=False)(_client_command)
 
 
 @app.command()

@@ -6,14 +6,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
 from leeway_client.drivers import follow, follow_async
 from leeway_client.gating import Gate
-from leeway_client.plans import Asking, Plan, Plans
+from leeway_client.plans import PATIENCE, Asking, Plan, Plans
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class _Client:
-    def __init__(self, url: str | None = None, key: str | None = None, *, patience: float = 30) -> None:
+    def __init__(self, url: str | None = None, key: str | None = None, *, patience: float = PATIENCE) -> None:
         """The defaults are LEEWAY_URL and LEEWAY_API_KEY. A call is retried for `patience` seconds."""
         self._plans = Plans(url, key, patience)
 

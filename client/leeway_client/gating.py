@@ -87,7 +87,9 @@ class Gate:
             log.warning("Cannot report the outcome of %s: %s", request.id, trouble)
 
 
-def _edits(asked: Mapping[str, Any], approved: Mapping[str, Any], signature: inspect.Signature) -> dict[str, Any]:
+def _edits(
+    asked: Mapping[str, Any], approved: Mapping[str, Any], signature: inspect.Signature
+) -> dict[str, Any]:
     """Only what changed, so that a tuple or an enum which was left alone stays one."""
     if unknown := approved.keys() - asked.keys():
         raise LeewayError(f"Not run: the edit adds {', '.join(sorted(unknown))}, which it does not take.")

@@ -24,6 +24,7 @@ Step: TypeAlias = httpx.Request | float
 Plan: TypeAlias = Generator[Step, Any, T]
 
 DEFAULT_URL = "http://127.0.0.1:8080"
+PATIENCE = 30
 # In seconds. A poll is shorter than the minute after which proxies drop a quiet connection.
 POLL, CONNECTING, REPLYING, FIRST_PAUSE, LONGEST_PAUSE, PARTING = 50, 5, 30, 0.1, 5, 2
 
@@ -92,10 +93,11 @@ class Plans:
         """The request as it stands."""
         return self._call(Request, "GET", _path(request_id))
 
-    def wait(self, request_id: str, *, timeout: float | None = None) -> Plan[Request]:
-        """The request once it is settled, or as it stands after `timeout` seconds."""
+    def wait(self, request: Request | str, *, timeout: float | None = None) -> Plan[Request]:
+        """A request, or the one with an id, once it is settled, or as it stands after `timeout` seconds."""
         deadline = self._deadline(timeout)
-        request = yield from self._call(Request, "GET", _path(request_id), patience=self._within(timeout))
+        if isinstance(request, str):
+            request = yield from self._call(Request, "GET", _path(request), patience=self._within(timeout))
         return (yield from self._watch(request, deadline))
 
     def withdraw(self, request_id: str) -> Plan[Request]:
@@ -139,7 +141,9 @@ class Plans:
             wait = min(left, POLL)
             path = f"{_path(request.id)}?wait={wait:.3f}"
             with suppress(Unreachable):
-                request = yield from self._call(Request, "GET", path, patience=wait, replying=wait + CONNECTING)
+                request = yield from self._call(
+                    Request, "GET", path, patience=wait, replying=wait + CONNECTING
+                )
         return request
 
     def _call(
@@ -168,7 +172,9 @@ class Plans:
             yield min(left, max(asked_for, random.uniform(pause / 2, pause)))
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def _prepare(self, method: str, path: str, body: Mapping[str, Any] | None, replying: float) -> httpx.Request:
+    def _prepare(
+        self, method: str, path: str, body: Mapping[str, Any] | None, replying: float
+    ) -> httpx.Request:
         headers, content = {"Authorization": f"Bearer {self._key}"}, None
         timeout = httpx.Timeout(replying, connect=min(replying, CONNECTING)).as_dict()
         try:

@@ -1,0 +1,217 @@
+"""`leeway ask`, `question`, `notify` and `run`. Each takes its arguments and returns the exit code."""
+
+import json
+import shlex
+import signal
+import sys
+import time
+from argparse import REMAINDER, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from leeway_client.arguments import Parser, addressing, lasting, param
+from leeway_client.clients import Leeway
+from leeway_client.errors import LeewayError
+from leeway_client.gating import check_runnable
+from leeway_client.plans import PATIENCE
+from leeway_client.replies import Request
+
+Command = Callable[[list[str]], int]
+
+CODES = {"approved": 0, "rejected": 10, "forbidden": 10, "pending": 11, "expired": 12, "withdrawn": 12}
+ERROR, CANNOT_START, SIGNALLED = 1, 126, 128
+LONGEST_ACTION, LONGEST_INPUT = 200, 150_000
+
+
+def _command(main: Command) -> Command:
+    @wraps(main)
+    def command(argv: list[str]) -> int:
+        try:
+            return main(argv)
+        except LeewayError as error:
+            _say(str(error))
+            if "--json" in takewhile(lambda word: word != "--", argv):
+                print(json.dumps({"error": type(error).__name__, "message": str(error)}))
+            return ERROR
+        except KeyboardInterrupt:
+            return SIGNALLED + signal.SIGINT
+
+    return command
+
+
+@_command
+def ask(argv: list[str]) -> int:
+    parser = Parser("ask", "Ask for approval, and exit 0 only if it is given.")
+    parser.add_argument("text", nargs="?", help="what to approve")
+    parser.add_argument("--action", help="the name that rules and permissions know it by; default: the text")
+    parser.add_argument("--param", type=param, action="append", default=[], metavar="NAME=VALUE")
+    args = parser.parse_args(argv)
+    if bool(args.resume) == bool(args.text or args.action):
+        parser.error("give either the text or --resume")
+
+    def submit(leeway: Leeway) -> Request:
+        # Named by its words, so that Always for one thing that a script asks does not cover the next.
+        action = args.action or " ".join(args.text.split())[:LONGEST_ACTION].strip()
+        params, summary = dict(args.param), None if action == args.text else args.text
+        if not args.action and len(args.text) > LONGEST_ACTION:
+            params, summary = {"text": args.text, **params}, None
+        return leeway.ask(action, params, summary=summary, timeout=0, **lasting(args))
+
+    request = _answered(args, submit)
+    if request.answer is not None:
+        raise LeewayError(f"{request.id} is a question, so its answer approves nothing.")
+    if request.edited and not args.json:
+        _say("It was approved only with other params, which counts as a no without --json to read them.")
+        return CODES["rejected"]
+    return _show(args, request)
+
+
+@_command
+def question(argv: list[str]) -> int:
+    parser = Parser("question", "Ask for words or one of several options, and print the answer.")
+    parser.add_argument("text", nargs="?")
+    parser.add_argument("options", nargs="*", help="without any, the answer is in words")
+    args = parser.parse_intermixed_args(argv)
+    if bool(args.resume) == bool(args.text):
+        parser.error("give either the question or --resume")
+    request = _answered(
+        args, lambda leeway: leeway.question(args.text, args.options, timeout=0, **lasting(args))
+    )
+    if request.answer is not None and not args.json:
+        print(request.answer)
+    return _show(args, request)
+
+
+@_command
+def notify(argv: list[str]) -> int:
+    parser = Parser("notify", "Send a message, under its reader's quiet hours.", waits=False)
+    parser.add_argument(
+        "title", nargs="?", default="-", help="default: stdin's first line, and the rest as body"
+    )
+    parser.add_argument("body", nargs="?", help="- reads it from stdin")
+    parser.add_argument("--markdown", action="store_true")
+    parser.add_argument("--key", help="a later message with it replaces this one")
+    parser.add_argument("--resolved", action="store_true", help="what the message with this key said is over")
+    args = parser.parse_intermixed_args(argv)
+    leeway, title, body = _client(args), args.title, args.body
+    if title == "-":
+        if sys.stdin.isatty() or body:
+            parser.error("give a title, or pipe the message in")
+        title, _, body = _piped().partition("\n")
+        if not title:
+            raise LeewayError("Nothing came on stdin, so nothing was sent.")
+    elif body == "-":
+        body = _piped()
+    markup: Any = "markdown" if args.markdown else "text"
+    message = leeway.notify(
+        title, body, format=markup, key=args.key, resolved=args.resolved, **addressing(args)
+    )
+    if args.json:
+        print(json.dumps(message.json))
+    return 0
+
+
+@_command
+def run(argv: list[str]) -> int:
+    parser = Parser("run", "Ask, run the command that was approved, report, and exit with its code.")
+    parser.add_argument("--action", default="shell", help="the name that rules and permissions know it by")
+    parser.add_argument("--summary", help="why, for the card")
+    parser.add_argument("command", nargs=REMAINDER, metavar="-- COMMAND")
+    args = parser.parse_args(argv)
+    words = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if bool(args.resume) == bool(words):
+        parser.error("give either a command or --resume")
+    params = {"command": shlex.join(words), "cwd": str(Path.cwd())}
+    request = _answered(
+        args, lambda leeway: leeway.ask(args.action, params, summary=args.summary, timeout=0, **lasting(args))
+    )
+    if not request.approved:
+        return _show(args, request)
+    check_runnable(request)
+    if request.action != args.action or {
+        name: type(v) for name, v in request.params.items()
+    } != dict.fromkeys(params, str):
+        raise LeewayError(
+            f"Not run: {request.id} is not a request for {args.action} with just a command and a cwd."
+        )
+    code, summary = _execute(**request.params)
+    try:
+        request = _client(args).report(request.id, code == 0, summary)
+    except LeewayError as error:
+        _say(f"It ran, but its outcome was not reported. {error}")
+    if args.json:
+        print(json.dumps(request.json | {"exit_code": code}))
+    return code
+
+
+def _client(args: Namespace) -> Leeway:
+    timeout = getattr(args, "timeout", None)
+    return Leeway(patience=PATIENCE if timeout is None else min(timeout, PATIENCE))
+
+
+def _answered(args: Namespace, submit: Callable[[Leeway], Request]) -> Request:
+    leeway, began = _client(args), time.monotonic()
+    request = leeway.get(args.resume) if args.resume else submit(leeway)
+    if not request.pending or args.timeout == 0:
+        return request
+    try:
+        with _handling(signal.default_int_handler, signal.SIGTERM):
+            _say(f"Waiting for an answer to {request.id}. Ctrl-C withdraws it.")
+            return leeway.wait(request, timeout=args.timeout and args.timeout - (time.monotonic() - began))
+    except KeyboardInterrupt:
+        if (withdrawn := leeway.abandon(request.id)) is None:
+            _say(f"{request.id} could not be withdrawn.")
+            raise
+        return withdrawn
+
+
+def _show(args: Namespace, request: Request) -> int:
+    if args.json:
+        print(json.dumps(request.json))
+    elif not request.approved:
+        _say(request.verdict + (f" Go on waiting with --resume {request.id}" if request.pending else ""))
+    return CODES[request.status]
+
+
+def _execute(command: str, cwd: str) -> tuple[int, str]:
+    """By a shell, so that an edit means what it looks like. The original's words are each quoted."""
+    import subprocess
+
+    began = time.monotonic()
+    try:
+        child = subprocess.Popen(["/bin/sh", "-c", command], cwd=cwd)
+    except (OSError, ValueError) as error:
+        _say(summary := f"It could not start: {error}")
+        return CANNOT_START, summary
+    # A terminal sends Ctrl-C to the child too. Either way this process stays, to report.
+    with _handling(lambda *_: None, signal.SIGINT), _handling(lambda *_: child.terminate(), signal.SIGTERM):
+        code = child.wait()
+    code = code if code >= 0 else SIGNALLED - code
+    return code, f"Exit {code} after {time.monotonic() - began:.1f} s."
+
+
+@contextmanager
+def _handling(handler: Callable[..., Any], number: signal.Signals) -> Iterator[None]:
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
+
+
+def _piped() -> str:
+    """All of it is read, so that the writer is not killed. The start and the end of a long one are kept."""
+    start, end, left_out = sys.stdin.buffer.read(LONGEST_INPUT // 2), b"", 0
+    while chunk := sys.stdin.buffer.read(LONGEST_INPUT):
+        left_out += max(0, len(end) + len(chunk) - LONGEST_INPUT // 2)
+        end = (end + chunk)[-LONGEST_INPUT // 2 :]
+    gap = f"\n[{left_out:,} bytes left out]\n".encode() if left_out else b""
+    return (start + gap + end).decode(errors="replace").strip()
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
