@@ -12,6 +12,7 @@ from bot.api.problems import unreadable
 from bot.api.schemas import NewAnswer, NewOutcome, RequestView
 from engine.act.answers import Answers
 from engine.act.asks import Ask
+from engine.act.queued import ask_or_collect
 from engine.act.requests import Requests
 from engine.act.runs import Runs
 from engine.errors import NotAllowed, NotFound
@@ -50,7 +51,7 @@ class RequestsApi:
 
         async def change(tx: Tx) -> RequestView:
             ask = body.model_copy(update={"user": caller.recipient(body.user)})
-            return RequestView.of(await self._requests.ask(tx, ask, caller.name, caller.actor))
+            return RequestView.of(await ask_or_collect(tx, self._requests, ask, caller.name, caller.actor))
 
         return await self._judged(await posts.commit(self._store, http, caller.name, RequestView, change))
 

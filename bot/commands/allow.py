@@ -1,14 +1,14 @@
 """/allow: a grant made by hand, from a request or in advance."""
 
 import re
-from collections.abc import Collection
 from datetime import datetime
 
 from bot.commands import typed
+from bot.commands.allow_folder import CAP, EXAMPLE, FolderWork, Wish, latest_call
 from bot.commands.known import doubt_about
 from bot.commands.registry import Commands, Reply, Use
 from engine.act.answers import Answers, answerable
-from engine.act.cards import title_of
+from engine.act.cards import is_routine, title_of
 from engine.act.grant_cards import grant_card
 from engine.act.requests import proposal_of, trust_of
 from engine.config.settings import Settings
@@ -16,6 +16,7 @@ from engine.config.values import suggest
 from engine.deliver.cards import Card, Choice, Item
 from engine.deliver.directory import Directory
 from engine.errors import Conflict, Invalid, NotAllowed
+from engine.permit import sensitive
 from engine.permit.evidence import Trust
 from engine.permit.findings import Proposal
 from engine.permit.gate import Gate
@@ -24,14 +25,16 @@ from engine.permit.offers import Offers
 from engine.permit.scopes import Scope
 from engine.permit.verdicts import never_granted
 from engine.store import tokens
-from engine.store.models import Request, Token
+from engine.store.models import Grant, Request, Token
 from engine.store.rows import marks
 from engine.text import one_line
 
 USAGE = (
     "In advance: /allow REQUESTER ACTION amount<=50 to=*@acme.com until 8am. A lone * allows any params.\n"
-    "From a request: reply to its card with /allow, and any terms that should loosen it."
+    "From a request: reply to its card with /allow, and any terms that should loosen it.\n"
+    f"For a coding agent: {EXAMPLE}."
 )
+_ENDINGS = ("for 1 hour", "until 8am")
 _WORD = re.compile(r'(?:[^\s"]|"(?:[^"\\]|\\.)*+")++')
 _OPERATOR = re.compile(r'("(?:[^"\\]|\\.)*+")|\s*(<=|>=|=)\s*')
 
@@ -54,23 +57,24 @@ class AllowCommands:
             "allow REQUESTER ACTION TERMS", "Give a permission by hand", self._allow, group="Trust"
         )
         commands.button("offer", self._offer)
+        commands.button("folder", self._offer_folder)
 
     async def _allow(self, use: Use) -> Card:
         words, until = await self._read(use)
-        if words and words[0].startswith("req_"):
-            return await self._from_request(use, words[0], words[1:], until)
-        if use.about.startswith("req_"):
-            return await self._from_request(use, use.about, words, until)
+        about = words.pop(0) if words and words[0].startswith("req_") else use.about
+        request = await answerable(about, use.actor) if about.startswith("req_") else None
+        if wish := Wish.read(words):
+            known = request or await latest_call([*self._directory.audiences(use.person)], wish.requester)
+            return await self._give_folder(use, wish.at(known), until, request)
+        if request:
+            return await self._cover(use, request, _scope(Scope.exactly(request.params), words), until)
         if not words:
             return await self._choose(use)
         addressee = words.pop(0) if self._directory.is_room(words[0]) else use.person
         if len(words) < 3:
             raise Invalid(f"Name a requester, an action, and the params to allow. {USAGE}")
         requester, actions, *terms = words
-        if requester not in (known := await self._requesters()) and not await Request.exists(
-            requester=requester
-        ):
-            raise Invalid(f"There is no requester {one_line(requester, 40)}. {suggest(requester, known)}")
+        await self._check_requester(requester)
         scope, cards = _scope(Scope.exactly({}), terms), []
         for action in filter(None, actions.split(",")):
             if "*" in action:
@@ -98,41 +102,90 @@ class AllowCommands:
         hours = (await self._directory.recipient(use.tx, use.person)).hours
         return words[:ends], typed.until(" ".join(words[ends:]), hours, use.tx.now)
 
-    async def _requesters(self) -> Collection[str]:
-        return {
+    async def _check_requester(self, requester: str) -> None:
+        known = {
             *(key.name for key in self._settings.api_keys),
             *(t.subject for t in await Token.where("purpose = 'key'")),
         }
+        if requester not in known and not await Request.exists(requester=requester):
+            raise Invalid(f"There is no requester {one_line(requester, 40)}. {suggest(requester, known)}")
 
     async def _give(
         self, use: Use, proposal: Proposal, scope: Scope, until: datetime | None, record: str = ""
     ) -> Card:
+        grant = await self._grant(use, proposal, scope, until, record)
+        return grant_card(grant, *await self._ending(use, until))
+
+    async def _ending(self, use: Use, until: datetime | None) -> tuple[str, ...]:
+        hours = (await self._directory.recipient(use.tx, use.person)).hours
+        return (f"It ends {hours.say(until, use.tx.now)}.",) if until else ()
+
+    async def _grant(
+        self, use: Use, proposal: Proposal, scope: Scope, until: datetime | None, record: str = ""
+    ) -> Grant:
         if use.key == proposal.requester:
             raise NotAllowed("A key cannot change its own permissions.")
         verdict = await self._gate.review(use.tx, proposal)
-        if why := never_granted(self._settings, proposal, verdict):
+        why = never_granted(self._settings, proposal, verdict)
+        if why := verdict.reason if verdict.source == sensitive.SOURCE else why:
             raise Invalid(f"A permission for {one_line(proposal.action, 60)} would never apply. {why}")
         if use.person not in verdict.approvers:
             raise NotAllowed(f"You are not one of those who approve {one_line(proposal.action, 60)}.")
         trust = Trust(verdict.holder, proposal.requester, proposal.action)
-        grant = await self._grants.make(use.tx, trust, scope, by=use.person, record=record, until=until)
-        hours = (await self._directory.recipient(use.tx, use.person)).hours
-        return grant_card(grant, *([f"It ends {hours.say(until, use.tx.now)}."] if until else []))
+        return await self._grants.make(use.tx, trust, scope, by=use.person, record=record, until=until)
 
-    async def _from_request(
-        self, use: Use, request_id: str, terms: list[str], until: datetime | None
+    async def _give_folder(
+        self, use: Use, work: FolderWork, until: datetime | None, request: Request | None
     ) -> Card:
+        if not until:
+            raise Invalid(f"That allows a lot, so say when it ends, like {EXAMPLE}.")
+        await self._check_requester(work.requester)
+        addressee, scopes, items = request.addressee if request else use.person, work.scopes(), []
+        for tool, scope in scopes.items():
+            grant = await self._grant(use, Proposal(tool, {}, work.requester, addressee), scope, until)
+            await self._grants.raise_cap(use.tx, grant, CAP, by=use.person)
+            await self._grants.set_level(use.tx, grant, "autonomous", by=use.person)
+            items.append(Item(text=tool, choices=tuple(c for c in grant_card(grant).choices if c.quick)))
+        if (
+            request
+            and is_routine(request)
+            and request.requester == work.requester
+            and request.action in scopes
+        ):
+            await self._approve_within(use, request, scopes[request.action])
+        return Card(
+            title=f"{work.requester} may {work.name} without asking",
+            body=work.describe(),
+            items=tuple(items),
+            notes=await self._ending(use, until),
+            tone="good",
+        )
+
+    async def _offer_folder(self, use: Use) -> Card:
+        """The first tap says what it covers, and the second gives it."""
+        request_id, _, ending = use.words.partition(":")
         request = await answerable(request_id, use.actor)
-        return await self._cover(use, request, _scope(Scope.exactly(request.params), terms), until)
+        work = Wish().at(request)
+        if ending in _ENDINGS:
+            hours = (await self._directory.recipient(use.tx, use.person)).hours
+            return await self._give_folder(use, work, typed.until(ending, hours, use.tx.now), request)
+        return Card(
+            title=f"Let {work.requester} {work.name} without asking?",
+            body=work.describe(),
+            choices=tuple(Choice(id=f"folder:{request.id}:{end}", label=f"Allow {end}") for end in _ENDINGS),
+        )
 
     async def _cover(
         self, use: Use, request: Request, scope: Scope, until: datetime | None = None, record: str = ""
     ) -> Card:
         card = await self._give(use, proposal_of(request), scope, until, record)
+        await self._approve_within(use, request, scope)
+        return card
+
+    async def _approve_within(self, use: Use, request: Request, scope: Scope) -> None:
         waiting = request.status == "pending" and (request.expires_at or use.tx.now) >= use.tx.now
         if waiting and scope.covers(request.params):
             await self._answers.answer(use.tx, request.id, use.actor, "approve")
-        return card
 
     async def _choose(self, use: Use) -> Card:
         mine = self._directory.audiences(use.person)

@@ -4,8 +4,9 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
+from engine.config import claude_code
 from engine.config.communication import Chasing
 from engine.config.conditions import RequestCondition
 from engine.config.risk import Categories, Destructive
@@ -53,9 +54,16 @@ class Rule(Approval):
 
 
 class Permissions(Section):
-    rules: tuple[Rule, ...] = ()
+    preset: Literal["claude-code"] | None = None
+    rules: tuple[Rule, ...] = Field((), validate_default=True)
     approval_required_for: Categories = ()
     destructive: Destructive = Field(default_factory=Destructive)
+
+    @field_validator("rules")
+    @classmethod
+    def _with_preset(cls, rules: tuple[Rule, ...], info: ValidationInfo) -> tuple[Rule, ...]:
+        """The preset's go last, so that the file's own keep their numbers."""
+        return (*rules, *map(Rule.model_validate, claude_code.RULES)) if info.data.get("preset") else rules
 
 
 class Constraint(Section):

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from engine.config.claude_code import TOOL_CATEGORIES
 from engine.config.conditions import RequestCondition
 from engine.config.values import Listed, Section, keyword
 
@@ -24,7 +25,7 @@ _CATEGORIES = {
     "file_changes": _words("write edit patch rename move mkdir upload file"),
     "purchases": _words("buy purchase pay payment payout refund charge order transfer subscribe checkout"),
 }
-CATEGORIES = (*_CATEGORIES, EVERYTHING)
+CATEGORIES = (*_CATEGORIES, "file_reads", "commands", "web", EVERYTHING)
 _SPELLINGS = {
     "sending_messages": "messages",
     "messaging": "messages",
@@ -71,6 +72,8 @@ def only_reads(name: str) -> bool:
 
 
 def categories_of(name: str) -> set[str]:
+    if name in TOOL_CATEGORIES:
+        return set(TOOL_CATEGORIES[name])
     words = (
         ()
         if only_reads(name)
