@@ -35,6 +35,7 @@ class TaskCommands:
         commands.command(f"task {'|'.join(VERBS)}", "Make or manage a task", self._command, group="Tasks")
         commands.button("tasks", self._list)
         commands.button("task", self._button)
+        commands.button("newtask", self._add_from_form)
 
     async def _hours(self, use: Use) -> Hours:
         return (await self._directory.recipient(use.tx, use.person)).hours
@@ -76,7 +77,26 @@ class TaskCommands:
             raise Invalid(f"Say when and what, with any options last. {EXAMPLE}")
         task, readings = await self._tasks.draft(use.tx, use.person), await self._read(use, phrase)
         reminder = reminder or bool(re.search(r"(?i)\bremind me\b", phrase.partition("=")[0]))
-        task_words.set_what(self._tasks, task, readings[0].rest, reminder=reminder)
+        return await self._create(use, task, readings, readings[0].rest, options, reminder=reminder)
+
+    async def _add_from_form(self, use: Use) -> Card:
+        """When and what come apart, so that neither can be read as the other, or as an option."""
+        options = dict(use.values or {})
+        readings, what = await self._read_time(use, options.pop("when", "")), options.pop("what", "")
+        task, reminder = await self._tasks.draft(use.tx, use.person), use.words == "reminder"
+        return await self._create(use, task, readings, what, options, reminder=reminder)
+
+    async def _create(
+        self,
+        use: Use,
+        task: Task,
+        readings: list[Reading],
+        what: str,
+        options: dict[str, str],
+        *,
+        reminder: bool,
+    ) -> Card:
+        task_words.set_what(self._tasks, task, what, reminder=reminder)
         task_words.apply_options(self._tasks, task, options)
         task.slug = slug_of(task)
         use.tx.journal("task.added", task.id, use.person)
@@ -87,6 +107,12 @@ class TaskCommands:
             return [parse(phrase, use.tx.now, (await self._hours(use)).zone)]
         except Ambiguous as error:
             return list(error.readings)
+
+    async def _read_time(self, use: Use, phrase: str) -> list[Reading]:
+        readings = await self._read(use, typed.unquoted(phrase) or phrase)
+        if readings[0].rest:
+            raise Invalid(f"“{one_line(readings[0].rest, 60)}” is not part of a time.")
+        return readings
 
     async def _reschedule(self, use: Use, task: Task, readings: list[Reading]) -> Card:
         if len(readings) == 1:
@@ -203,10 +229,7 @@ class TaskCommands:
         ):
             await save(use.tx, task)
             return await self._show(use, task, "Saved.")
-        readings = await self._read(use, typed.unquoted(phrase) or phrase)
-        if readings[0].rest:
-            raise Invalid(f"“{one_line(readings[0].rest, 60)}” is not part of a time.")
-        return await self._reschedule(use, task, readings)
+        return await self._reschedule(use, task, await self._read_time(use, phrase))
 
 
 def _says(task: Task, name: str) -> bool:

@@ -134,7 +134,7 @@ class WatchingCommands:
         )
         run = _button("sync", name, "run", "Resume" if paused else "Run now")
         choices = (run,) if paused else (run, _button("sync", name, "pause", "Pause"))
-        return Item(text=f"{name}: {how}", detail="\n".join(filter(None, lines)), choices=choices)
+        return Item(text=f"{name}: {how}", detail="\n".join(filter(None, lines)), choices=choices, key=name)
 
     async def _triggers_command(self, use: Use) -> Reply:
         view = await self._live.view(use.tx)

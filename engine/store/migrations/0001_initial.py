@@ -577,7 +577,11 @@ class Migration(migrations.Migration):
             options={
                 "table": "request",
                 "app": "leeway",
-                "indexes": [Index(fields=["status", "id"]), Index(fields=["holder", "settled_at"])],
+                "indexes": [
+                    Index(fields=["status", "id"]),
+                    Index(fields=["addressee", "id"]),
+                    Index(fields=["holder", "settled_at", "status", "answered_by", "reads"]),
+                ],
                 "pk_attr": "id",
             },
             bases=["Row"],

@@ -99,7 +99,12 @@ class Request(Row):
     unjudged: Json[dict[str, Any] | None] = Json(null=True)
 
     class Meta:
-        indexes = (("status", "id"), ("holder", "settled_at"))
+        indexes = (
+            ("status", "id"),
+            ("addressee", "id"),
+            # Wide enough to count questions and unasked actions without reading a row.
+            ("holder", "settled_at", "status", "answered_by", "reads"),
+        )
 
 
 class Evidence(Row):
