@@ -12,6 +12,7 @@ from bot.api.problems import unreadable
 from bot.api.schemas import NewAnswer, NewOutcome, RequestView
 from engine.act.answers import Answers
 from engine.act.asks import Ask
+from engine.act.questions import Question
 from engine.act.queued import ask_or_collect
 from engine.act.requests import Requests
 from engine.act.runs import Runs
@@ -38,6 +39,7 @@ class RequestsApi:
         one = "/v1/requests/{id}"
         return [
             Operation("POST", "/v1/requests", self.ask, RequestView, 201, body=Ask),
+            Operation("POST", "/v1/questions", self.question, RequestView, 201, body=Question),
             Operation("GET", one, self.get_request, RequestView, query=Wait),
             Operation("DELETE", one, self.withdraw, RequestView),
             Operation("POST", f"{one}/answer", self.answer, RequestView, body=NewAnswer),
@@ -54,6 +56,17 @@ class RequestsApi:
             return RequestView.of(await ask_or_collect(tx, self._requests, ask, caller.name, caller.actor))
 
         return await self._judged(await posts.commit(self._store, http, caller.name, RequestView, change))
+
+    async def question(self, http: web.Request) -> RequestView:
+        """Ask for words, or for one of several options. It is a request that only a person can settle."""
+        caller = await self._keys.authenticate(http)
+        body = await posts.read(http, Question)
+
+        async def change(tx: Tx) -> RequestView:
+            ask = body.as_ask(caller.recipient(body.user))
+            return RequestView.of(await self._requests.ask(tx, ask, caller.name, caller.actor))
+
+        return await posts.commit(self._store, http, caller.name, RequestView, change)
 
     async def _judged(self, view: RequestView) -> RequestView:
         """A pending request with no choices is with the judge of prose constraints, which takes a moment."""

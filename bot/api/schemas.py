@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from engine.act.asks import Body, Params
 from engine.act.cards import options
+from engine.act.questions import answer_of
 from engine.act.queued import is_queued
 from engine.config.permissions import Level
 from engine.config.values import Keyword, Urgency
@@ -17,7 +18,7 @@ from engine.store.models import Request, Status
 class NewAnswer(Body):
     choice: str = Field(examples=["approve", "reject", "always"])
     params: Params | None = Field(None, description="Params to change before approving. Null removes one.")
-    comment: str | None = Field(None, max_length=10_000)
+    comment: str | None = Field(None, max_length=10_000, description="For a question in words, the answer.")
 
 
 class NewOutcome(Body):
@@ -60,6 +61,7 @@ class RequestView(BaseModel):
     id: str
     action: str
     params: dict[str, Any] = Field(description="What was approved. The person may have edited them.")
+    edited: bool = Field(description="The params are not those that were asked for.")
     summary: str
     requester: str
     user: str
@@ -71,6 +73,7 @@ class RequestView(BaseModel):
     choice: str | None = Field(description="The choice that settled it.")
     answered_by: str | None
     comment: str | None
+    answer: str | None = Field(description="To a question: the words, or the option that was chosen.")
     follow_up: str | None = Field(description="The id of the request that an extra choice made.")
     created_at: datetime
     deliver_at: datetime | None
@@ -85,13 +88,23 @@ class RequestView(BaseModel):
             user=request.addressee,
             queued=is_queued(request),
             choices=[Option(id=choice, label=label) for choice, label, _ in options(request)],
+            edited=request.asked_params is not None,
+            answer=answer_of(request),
             follow_up=request.follow_up_id,
             outcome=request.outcome
             and Outcome(state=request.outcome, ok=ok, summary=request.outcome_summary),
         )
 
 
-_COPIED = RequestView.model_fields.keys() - {"user", "queued", "choices", "follow_up", "outcome"}
+_COPIED = RequestView.model_fields.keys() - {
+    "user",
+    "edited",
+    "answer",
+    "queued",
+    "choices",
+    "follow_up",
+    "outcome",
+}
 
 
 class MessageView(BaseModel):

@@ -9,6 +9,7 @@ from engine.act.actions import Actions
 from engine.act.answers import Answers, answerable, awaiting
 from engine.act.asks import Actor, Ask
 from engine.act.cards import comment_card, edit_card, options, request_card, status_of
+from engine.act.questions import IN_WORDS, wants_words, words_card
 from engine.act.requests import Requests
 from engine.act.runs import Runs
 from engine.config.values import suggest
@@ -87,6 +88,10 @@ class RequestCommands:
 
     async def _answer(self, use: Use) -> Reply:
         request_id, _, choice = use.words.partition(":")
+        if choice == IN_WORDS and wants_words(
+            request := await awaiting(use.tx, request_id, use.actor), choice
+        ):
+            return await self._in_words(use, request)
         if choice not in ("edit", "comment"):
             request = await self._answers.answer(use.tx, request_id, use.actor, choice)
             return (
@@ -105,6 +110,14 @@ class RequestCommands:
         comment = use.values.get("comment")
         return _confirmation(
             await self._answers.answer(use.tx, request_id, use.actor, "reject", comment=comment)
+        )
+
+    async def _in_words(self, use: Use, request: Request) -> Reply:
+        if use.values is None:
+            return words_card(request)
+        words = use.values.get("answer")
+        return _confirmation(
+            await self._answers.answer(use.tx, request.id, use.actor, IN_WORDS, comment=words)
         )
 
     async def _outcome(self, use: Use) -> str:

@@ -104,10 +104,11 @@ class Plans:
         """Take back a request. Raises Refused if it is already settled."""
         return self._call(Request, "DELETE", _path(request_id))
 
-    def abandon(self, request_id: str) -> Plan[None]:
+    def abandon(self, request_id: str) -> Plan[Request | None]:
         """Withdraw a request if that can be done at once. Otherwise it is left to expire."""
         with suppress(LeewayError):
-            yield from self._call(Request, "DELETE", _path(request_id), patience=0, replying=PARTING)
+            return (yield from self._call(Request, "DELETE", _path(request_id), patience=0, replying=PARTING))
+        return None
 
     def report(self, request_id: str, ok: bool, summary: str | None = None) -> Plan[Request]:
         """Put on an approved request's card how it went."""

@@ -31,6 +31,7 @@ class Request(_Reply):
     action: str
     # What was approved. The person may have edited them.
     params: dict[str, Any]
+    edited: bool
     status: Status
     level: str
     reason: str
@@ -41,7 +42,7 @@ class Request(_Reply):
     deliver_at: str | None
     expires_at: str | None
     # For a question: the person's words, or the option that they chose.
-    answer: str | None = None
+    answer: str | None
 
     def __bool__(self) -> bool:
         return self.approved
@@ -69,6 +70,8 @@ class Request(_Reply):
             "expired": "Expired with no answer.",
             "withdrawn": "Withdrawn.",
         }
+        if self.answer is not None:
+            return f"{self.answered_by} answered: {self.answer}"
         return f"{words[self.status]} {self.comment or ''}".strip()
 
 

@@ -9,6 +9,7 @@ from engine.act.actions import Actions
 from engine.act.asks import Actor, Ask, check_params
 from engine.act.cards import editable, is_routine, options, status_of
 from engine.act.lessons import Lessons
+from engine.act.questions import check_words, wants_words
 from engine.act.requests import Requests, proposal_of
 from engine.errors import Conflict, Invalid, NotAllowed
 from engine.permit.gate import Gate
@@ -57,6 +58,8 @@ class Answers:
         if not await self._requests.still_allowed(tx, request):
             return request
         _check_choice(request, choice, changes)
+        if wants_words(request, choice):
+            check_words(comment)
         if choice == "always" and not await self._lessons.take_offer(tx, request, actor.name):
             await self._requests.publish(tx, request)
             return request
@@ -81,7 +84,7 @@ class Answers:
                 request = await awaiting(tx, request_id, actor)
             except Conflict:
                 continue
-            if not await self._requests.still_allowed(tx, request):
+            if request.is_question or not await self._requests.still_allowed(tx, request):
                 continue
             if (verdict := await self._gate.review(tx, proposal_of(request))).level == "needs_approval":
                 self._requests.apply(request, verdict)
@@ -127,11 +130,12 @@ class Answers:
     ) -> None:
         approved = choice != "reject"
         request.answered_by, request.choice = actor.name, choice
-        if teaches:
+        if teaches and not request.is_question:
             await self._lessons.note(tx, request, approved=approved)
             if approved:
                 await self._lessons.promote(tx, request, actor.name)
-        if extra := next((extra for extra in request.extras if extra["id"] == choice), None):
+        extra = next((extra for extra in request.extras if extra["id"] == choice), None)
+        if extra and not request.is_question:
             request.follow_up_id = (await self._follow_up(tx, request, extra, actor)).id
         await self._requests.settle(tx, request, "approved" if approved else "rejected", actor.name)
 
@@ -152,7 +156,7 @@ class Answers:
 
 def _check_choice(request: Request, choice: str, changes: dict[str, Any] | None) -> None:
     offered = [choice for choice, _, _ in options(request)]
-    if choice not in (*offered, "approve"):
+    if choice not in offered and (choice != "approve" or request.is_question):
         raise Invalid(f"That choice is not on offer. Choose {listing(offered, 'or')}.")
     if changes is not None and choice not in ("approve", "edit"):
         raise Invalid("Params can be changed only with approve or edit.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, Literal
 
+from engine.act.questions import QUESTION, answer_of, ways_to_answer
 from engine.act.tool_cards import folder_choices, readable
 from engine.deliver.cards import Card, Choice, Field, Form, Tone
 from engine.permit.findings import UNCHECKED
@@ -29,6 +30,9 @@ def options(request: Request) -> list[tuple[str, str, Style]]:
     """The answers that a request can take now: id, label and style."""
     if request.status != "pending" or request.unjudged:
         return []
+    if request.is_question:
+        answers: list[tuple[str, str, Style]] = [(*way, "plain") for way in ways_to_answer(request)]
+        return [*answers, ("reject", "Decline to answer", "no")]
     found: list[tuple[str, str, Style]] = [("approve", "Approve", "yes"), ("reject", "Reject", "no")]
     if request.confirming:
         found[0] = ("confirm", "Yes, I am sure", "yes")
@@ -51,7 +55,7 @@ def _extra_label(extra: dict[str, Any]) -> str:
 
 def editable(request: Request) -> bool:
     """Several approvers, or a second look, must all be about the same thing."""
-    return request.quorum == 1 and not request.high_risk
+    return request.quorum == 1 and not request.high_risk and not request.is_question
 
 
 def fields_of(params: dict[str, Any], prefix: str = "") -> Iterator[Field]:
@@ -113,10 +117,10 @@ def _choices(request: Request) -> Iterator[Choice]:
             id=f"answer:{request.id}:{choice}",
             label=label,
             style=style,
-            quick=choice in ("approve", "reject"),
+            quick=choice in ("approve", "reject") and not request.is_question,
         )
     if options(request):
-        yield Choice(id=f"answer:{request.id}:comment", label="Reject with comment")
+        yield Choice(id=f"answer:{request.id}:comment", label=f"{_refusal(request)} with comment")
         yield from folder_choices(request)
     if ran_unasked(request):
         yield from _objections(request)
@@ -126,6 +130,10 @@ def _choices(request: Request) -> Iterator[Choice]:
         yield Choice(id=f"outcome:{request.id}:succeeded", label="It worked")
         yield Choice(id=f"outcome:{request.id}:failed", label="It did not")
         yield Choice(id=f"outcome:{request.id}:again{request.run}", label="Run it again")
+
+
+def _refusal(request: Request) -> str:
+    return "Decline" if request.is_question else "Reject"
 
 
 def ran_unasked(request: Request) -> bool:
@@ -171,7 +179,7 @@ def undo_status(undo: Request) -> str:
 
 
 def _notes(request: Request) -> Iterator[str]:
-    if request.source not in ("", "default") and request.level == "needs_approval":
+    if request.source not in ("", "default", QUESTION) and request.level == "needs_approval":
         yield request.reason
     if request.status == "pending" and request.offer:
         yield request.offer["text"]
@@ -179,8 +187,8 @@ def _notes(request: Request) -> Iterator[str]:
 
 def status_of(request: Request) -> str:
     lines = [_decision(request)]
-    if request.comment:
-        lines.append(f"“{one_line(request.comment, 200)}”")
+    for words in dict.fromkeys(filter(None, (answer_of(request), request.comment))):
+        lines.append(f"“{one_line(words, 200)}”")
     if request.delay and can_cancel(request):
         when = "after it was allowed" if request.level == "autonomous" else "after this reached you"
         lines.append(f"It runs {span(timedelta(seconds=request.delay))} {when}, unless you undo it.")
@@ -200,6 +208,8 @@ def _decision(request: Request) -> str:
             return "Checking it against your constraints…"
         case "pending":
             return _progress(request)
+        case "approved" | "rejected" if request.is_question:
+            return f"{'Answered' if request.approvals else 'Declined'} by {request.answered_by}."
         case "approved" if request.approvals:
             return f"Approved by {listing(request.approvals)}{_manner(request)}."
         case "approved":
@@ -270,9 +280,9 @@ def edit_card(request: Request) -> Card:
 
 
 def comment_card(request: Request) -> Card:
-    field = Field(name="comment", value="")
+    field, verb = Field(name="comment", value=""), _refusal(request)
     return Card(
-        title=f"Reject {request.action}",
-        body=f"Say why. That rejects it, and {request.requester} gets your words.",
-        form=Form(choice=f"answer:{request.id}:comment", submit="Reject", fields=(field,), prose=True),
+        title=f"{verb} {request.action}",
+        body=f"Say why. That {verb.lower()}s it, and {request.requester} gets your words.",
+        form=Form(choice=f"answer:{request.id}:comment", submit=verb, fields=(field,), prose=True),
     )

@@ -54,7 +54,7 @@ async def replay(settings: Settings, since: datetime) -> AsyncIterator[Replayed]
         grants[Trust(grant.holder, grant.requester, grant.action)].append((grant, scope_of(grant)))
     after = ""
     while requests := await Request.where(
-        "id > ? AND created_at >= ? ORDER BY id LIMIT ?", after, since, _AT_A_TIME
+        "id > ? AND created_at >= ? AND NOT is_question ORDER BY id LIMIT ?", after, since, _AT_A_TIME
     ):
         for request in requests:
             proposal = replace(proposal_of(request), params=request.asked_params or request.params)

@@ -8,6 +8,7 @@ from engine.act.asks import Actor, Ask, OwnAsk
 from engine.act.cards import can_cancel, ran_unasked, request_card, undo_status
 from engine.act.chasing import chase_of
 from engine.act.drafts import draft_request, preview
+from engine.act.questions import verdict_on_question
 from engine.config.values import Urgency
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, draft
@@ -39,6 +40,12 @@ def proposal_of(request: Request) -> Proposal:
     )
 
 
+async def verdict_on(tx: Tx, request: Request, gate: Gate, directory: Directory) -> Verdict:
+    if request.is_question:
+        return verdict_on_question(request, directory.members(request.addressee))
+    return await gate.review(tx, proposal_of(request))
+
+
 def is_finished(request: Request) -> bool:
     return request.status != "pending" and request.outcome not in BUSY
 
@@ -63,6 +70,8 @@ class Requests:
     ) -> Request:
         """Put a request to the gate. `consent` is a person who has seen these params and already said yes."""
         request = draft_request(tx, ask, requester, by, ask.user or self._directory.owner)
+        if request.is_question:
+            return await self._put_question(tx, request)
         if isinstance(ask, OwnAsk) and ask.built_in:
             await preview(tx, request, self._actions.built_in[ask.action.removeprefix(UNDO)], self._directory)
         request.declared = bool(request.built_in or self._actions.runner(request))
@@ -75,6 +84,14 @@ class Requests:
             await self.await_judge(tx, request, consent, limited=limited)
         else:
             await self.rule(tx, request, consent, limited=limited)
+        return request
+
+    async def _put_question(self, tx: Tx, request: Request) -> Request:
+        self.apply(request, verdict := await verdict_on(tx, request, self.gate, self._directory))
+        tx.journal(
+            "request.made", request.id, request.requester, action=request.action, **_ruling_of(request)
+        )
+        await self._put_to_people(tx, request, verdict)
         return request
 
     async def await_judge(
@@ -235,7 +252,7 @@ class Requests:
 
     async def still_allowed(self, tx: Tx, request: Request) -> bool:
         """Settles it as forbidden if the config has come to forbid it."""
-        verdict = await self.gate.review(tx, proposal_of(request))
+        verdict = await verdict_on(tx, request, self.gate, self._directory)
         if verdict.level == "forbidden":
             self.apply(request, verdict)
             await self._forbid(tx, request)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from engine.act.chasing import chase_of
-from engine.act.requests import Requests, proposal_of
+from engine.act.requests import Requests, verdict_on
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages
 from engine.permit.gate import Gate
@@ -23,7 +23,7 @@ class Unanswered:
         if request.expires_at and request.expires_at <= tx.now:
             await self._requests.settle(tx, request, "expired")
             return None
-        chase = chase_of(request, await self._gate.review(tx, proposal_of(request)), self._directory)
+        chase = chase_of(request, await verdict_on(tx, request, self._gate, self._directory), self._directory)
         if (due := chase.next_at(request)) and due <= tx.now:
             await self._chase(tx, request)
         return min(filter(None, (request.expires_at, chase.next_at(request))), default=None)
