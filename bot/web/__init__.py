@@ -1,13 +1,14 @@
-"""The web inbox."""
+"""The dashboard, and the pages that mail links to."""
 
 from aiohttp import web
 
 from bot.commands.registry import Commands
 from bot.web.assets import asset_routes
+from bot.web.dashboard import Dashboard
 from bot.web.events import Events
-from bot.web.inbox import Inbox
 from bot.web.mail_links import MailLinks
 from bot.web.mail_pages import MailPages
+from bot.web.pages import PAGES
 from bot.web.sessions import Sessions
 from bot.web.signin import SignIn
 from bot.web.site import Site
@@ -28,7 +29,7 @@ def web_routes(
     site = Site(sessions, public_url)
     return [
         *SignIn(site, sessions).routes(),
-        *Inbox(site, store, commands).routes(),
+        *Dashboard(site, store, directory, commands, PAGES).routes(),
         *Events(sessions, store.signals).routes(),
         *MailPages(site, sessions, store, commands, links).routes(),
         *asset_routes(),

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from engine.config.settings import Settings
+from engine.deliver.directory import Directory
 from engine.store.models import Request
 from engine.store.tokens import Signer
 from engine.store.transactions import Clock
@@ -17,9 +18,9 @@ UNSUBSCRIBE = "/mail/unsubscribe/{person}/{signature}"
 
 
 class MailLinks:
-    def __init__(self, settings: Settings, signer: Signer, clock: Clock) -> None:
+    def __init__(self, settings: Settings, directory: Directory, signer: Signer, clock: Clock) -> None:
         self._url, self._signer, self._clock = settings.server.public_url, signer, clock
-        self._addresses = {name: user.email for name, user in settings.users.items() if user.email}
+        self._directory = directory
 
     def inbox(self) -> str | None:
         return f"{self._url}/" if self._url else None
@@ -53,10 +54,10 @@ class MailLinks:
         return request if any(self._signer.verify(link["signature"], *t) for t in (terms, as_asked)) else None
 
     def _is_personal(self, recipient: str, address: str) -> bool:
-        return bool(self._url) and self._addresses.get(recipient) == address
+        return bool(self._url) and self._directory.user(recipient).email == address
 
     def _reader(self, person: str) -> tuple[str, str]:
-        return person, self._addresses.get(person, "")
+        return person, self._directory.user(person).email or ""
 
     def _terms(self, person: str, request: Request, params: dict[str, Any], until: str) -> tuple[str, ...]:
         asked = json.dumps([request.action, params, request.extras], sort_keys=True)

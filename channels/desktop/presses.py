@@ -21,7 +21,7 @@ class Press:
 
 def read_press(posted: Mapping[str, str]) -> Press:
     if "card" not in posted:
-        return Press(posted.get("choice", ""))
+        return _plain(posted)
     try:
         card = Card.model_validate_json(posted["card"])
     except ValidationError:
@@ -32,6 +32,13 @@ def read_press(posted: Mapping[str, str]) -> Press:
         field.name: _value(field.value, posted[f"value-{n}"]) for n, field in enumerate(card.form.fields)
     }
     return Press(card.form.choice, card, values)
+
+
+def _plain(posted: Mapping[str, str]) -> Press:
+    """A page's own form. Fields named `word-…` finish its command, in order, and `field-…` are its values."""
+    words = [text for name, text in posted.items() if name.startswith("word-")]
+    values = {name.removeprefix("field-"): text for name, text in posted.items() if name.startswith("field-")}
+    return Press(" ".join([posted.get("choice", ""), *words]).replace("\r\n", "\n"), None, values or None)
 
 
 def _value(offered: str, typed: str) -> str:

@@ -15,7 +15,6 @@ export function showCards(page) {
   for (const entry of document.querySelectorAll(".entry")) revise(entry, page.getElementById(entry.id));
   showWaiting([...page.getElementById("waiting").children]);
   showEarlier([...page.getElementById("earlier").children]);
-  reviseReply(page);
   localizeTimes();
 }
 
@@ -85,7 +84,7 @@ function showEarlier(wanted) {
 }
 
 // A reply that is about a request follows that request's card.
-function reviseReply(page) {
+export function reviseReply(page) {
   const reply = document.querySelector("[data-twin]");
   const fresh = reply && page.getElementById(reply.dataset.twin);
   if (!fresh || fresh.dataset.version === reply.dataset.version || reply.querySelector(".form")) return;
@@ -97,4 +96,4 @@ export function tidy() {
   if (lingering.size) steadily(() => showCards(latest));
 }
 
-waiting.addEventListener("pointerleave", () => setTimeout(tidy));
+waiting?.addEventListener("pointerleave", () => setTimeout(tidy));

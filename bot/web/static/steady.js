@@ -1,7 +1,7 @@
 // Changing the page without changing what a click or a key press was meant for.
 
 const GUARD_MS = 800;
-const BUTTONS = ".card button";
+const BUTTONS = ".choices button";
 const guards = new WeakMap();
 let pressedTooSoon = null;
 
@@ -9,9 +9,9 @@ let pressedTooSoon = null;
 export function steadily(change) {
   const before = places();
   const focused = document.activeElement;
-  const home = focused.closest(".entry, #reply");
+  const home = focused.closest(".entry, #reply, [data-live]");
   change();
-  if (document.activeElement === document.body && focused !== document.body) refocus(focused, home);
+  if (document.activeElement === document.body && focused !== document.body) refocus(focused, home && document.getElementById(home.id));
   for (const [button, place] of places()) if (before.get(button) !== place) guard(button);
 }
 
@@ -25,7 +25,8 @@ function places() {
 
 // Never to a different button: a second Enter must not confirm what the first one only asked about.
 function refocus(focused, home) {
-  const twin = focused.value && [...(home?.querySelectorAll("button") ?? [])].find((b) => b.value === focused.value);
+  const isTwin = (other) => (focused.id ? other.id === focused.id : focused.value && other.value === focused.value);
+  const twin = [...(home?.querySelectorAll("button, [id]") ?? [])].find(isTwin);
   (focused.isConnected ? focused : twin || home)?.focus({ preventScroll: true });
 }
 

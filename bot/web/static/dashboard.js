@@ -1,38 +1,42 @@
 // The server renders every page. This fetches them in the background and merges them into the one on screen.
 
-import { localizeTimes, showCards, tidy } from "./cards.js";
+import { localizeTimes, reviseReply, showCards, tidy } from "./cards.js";
 import { ring } from "./notifications.js";
+import { showRegions } from "./regions.js";
 import { steadily } from "./steady.js";
 
 const RECONNECT_MS = 2000;
 const TIMEOUT_MS = 20000;
 const [reply, toast, command, offline] = ["reply", "toast", "command", "offline"].map((id) => document.getElementById(id));
+const isInbox = (page) => Boolean(page.getElementById("waiting"));
+// Other pages hold still while they are read. They follow the inbox for its count, its news and a model's answer.
+const followed = isInbox(document) ? location.href : new URL("..", import.meta.url);
 let turn = Promise.resolve();
 let refreshQueued = false;
+// The button on the page that the reply answers.
+let opener;
 
 // One fetch at a time, so that an old page never lands on a newer one.
 const inTurn = (job) => (turn = turn.then(job).catch(reportError));
 
-async function fetchPage(options) {
-  const response = await fetch(location.href, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
+async function fetchPage(address, options) {
+  const response = await fetch(address, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (page.getElementById("signed-out")) location.replace(location.pathname);
-  return { page, ok: response.ok, whole: Boolean(page.getElementById("inbox")) };
+  return { page, ok: response.ok, whole: Boolean(page.getElementById("tabs")) };
 }
 
 function show(page, alsoChange) {
   steadily(() => {
     alsoChange?.();
-    showCards(page);
-    for (const region of document.querySelectorAll("[data-live]")) {
-      const fresh = page.getElementById(region.id);
-      if (!region.isEqualNode(fresh)) region.replaceWith(fresh.cloneNode(true));
-    }
+    if (isInbox(document)) showCards(page);
+    reviseReply(page);
+    showRegions(page);
     // Signing in again in another tab changes the token.
     const csrf = page.querySelector("[name=csrf]").value;
     for (const input of document.querySelectorAll("[name=csrf]")) input.value = csrf;
   });
-  document.title = page.title;
+  if (isInbox(document)) document.title = page.title;
   ring(page);
 }
 
@@ -41,7 +45,7 @@ function refresh() {
   refreshQueued = true;
   inTurn(async () => {
     refreshQueued = false;
-    const { page, whole } = await fetchPage().catch(() => ({}));
+    const { page, whole } = await fetchPage(followed).catch(() => ({}));
     offline.hidden = Boolean(whole);
     if (whole) show(page);
     else setTimeout(refresh, RECONNECT_MS);
@@ -67,7 +71,7 @@ function say(text, refused) {
 }
 
 async function press(form, body) {
-  const { page, ok, whole } = await fetchPage({ method: "POST", body }).catch(() => ({}));
+  const { page, ok, whole } = await fetchPage(location.href, { method: "POST", body }).catch(() => ({}));
   const unsure = "Leeway did not confirm that. Check whether it happened before you try again.";
   say(page?.getElementById("toast")?.textContent ?? unsure, !ok);
   if (whole) show(page, ok ? () => showResult(page, form, body) : null);
@@ -76,6 +80,7 @@ async function press(form, body) {
 
 function showResult(page, form, body) {
   if (form === command && form.elements.choice.value === body.get("choice")) form.elements.choice.value = "";
+  if (form.matches(".composer")) form.reset();
   const fresh = page.querySelector(".slot:not(:empty)");
   const item = form.closest("#reply li");
   if (item && !fresh) item.querySelectorAll("button").forEach((button) => (button.disabled = true));
@@ -84,12 +89,13 @@ function showResult(page, form, body) {
   const slot = fresh.id === "reply" ? reply : form.closest(".entry").querySelector(".slot");
   slot.replaceChildren(...fresh.cloneNode(true).childNodes);
   slot.scrollTop = 0;
-  slot.querySelector("[autofocus]")?.focus();
+  // The panel comes last in the page, so the keyboard is taken to it.
+  (slot.querySelector("[autofocus]") ?? (form.closest(".page") && slot))?.focus();
 }
 
 function close(slot) {
   steadily(() => slot.replaceChildren());
-  if (slot === reply) command.elements.choice.focus();
+  if (slot === reply) (opener?.isConnected ? opener : command.elements.choice).focus();
   tidy();
 }
 
@@ -102,6 +108,7 @@ addEventListener("submit", (event) => {
   // That guards against a reload, which cannot repeat a fetch.
   body.delete("once");
   if (reply.contains(form)) body.delete("origin");
+  else opener = form.closest(".page") && event.submitter;
   form.ariaBusy = "true";
   inTurn(() => press(form, body).finally(() => (form.ariaBusy = null)));
 });
@@ -116,7 +123,7 @@ addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !event.isComposing) {
     const slot = event.target.closest(".slot") ?? reply;
     if (slot.hasChildNodes()) close(slot);
-  } else if (event.key === "/" && !event.target.matches("input, textarea")) {
+  } else if (event.key === "/" && !event.target.matches("input, textarea, select")) {
     command.elements.choice.focus();
   }
 });
