@@ -8,7 +8,7 @@ from functools import partial
 from engine.deliver.hours import Hours
 from engine.nudges.cards import on_the_clock, on_the_day
 from engine.nudges.detect import Deadline, find_deadlines, find_done, find_follow_up, is_same, settles
-from engine.nudges.detect.dates import mentions
+from engine.nudges.detect.dates import NEAR, may_reach_far, mentions
 from engine.nudges.detect.sentences import plain
 from engine.nudges.nudges import IS_OPEN, Clue, Notice, Nudges
 from engine.store.models import Nudge
@@ -52,6 +52,8 @@ class Commitments:
         self._nudges = nudges
 
     def deadlines(self, said: Saying, hours: Hours, now: datetime) -> Iterator[Change]:
+        if said.at < now - NEAR and not may_reach_far(said.text):
+            return
         if said.at > now - FOLLOW_UP_LASTS and (done := find_done(said.text)):
             yield partial(self._settle, said, "deadline_warning", done)
         for place, deadline in enumerate(find_deadlines(said.text, said.at, hours.zone)):

@@ -17,7 +17,7 @@ from engine.store.rows import marks
 from engine.store.transactions import Tx
 from engine.text import one_line
 
-ROWS_AT_A_TIME, SECONDS_AT_A_TIME = 500, 0.003
+ROWS_AT_A_TIME, SECONDS_AT_A_TIME = 500, 0.004
 _QUOTED = re.compile(r"^>|\bOn .{5,200}\swrote:|^-{2,} ?(?:Original|Forwarded)|^From: |^-- $", re.MULTILINE)
 _REPLY = re.compile(r"^(?:(?:re|fwd?): *)+", re.IGNORECASE)
 

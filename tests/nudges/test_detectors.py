@@ -27,6 +27,9 @@ the slides for Friday's talk are due tomorrow at noon | 03-11 12:00
 the report was due Monday but it got pushed to the 18th | 03-18
 haven't started, and the essay's due 3/17 | 03-17
 can't miss the cutoff on 2027-03-25 | 03-25
+I haven't started the report that's due on Friday | 03-12
+the response is due to the client on Monday | 03-15
+if I don't pay the bill by Friday they cut us off | 03-12
 rent is due on the 1st | 04-01
 can you remind me that the VAT is due on fridya? | 03-12
 ugh. budget must be signed off no later than Mon 15 Mar | 03-15
@@ -54,6 +57,9 @@ I submitted the form before Friday's deadline
 if the report is due Friday we are in trouble
 this is urgent, asap!
 the deadline was March 3
+anything due tomorrow
+I should be back by Tuesday
+book a table by the window for Friday
 I need a holiday by Friday
 the shop closes at 6pm on Sunday
 I pay the cleaner every Friday
@@ -85,6 +91,7 @@ I'll call it a day
 I'll get back to work now
 no need to follow up with Dana
 I owe you one
+I said I'd be late
 should I follow up with Lee
 I'll have the salad
 the follow up album is better

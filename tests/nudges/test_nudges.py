@@ -49,6 +49,7 @@ async def nudges(leeway, path="", key="ada"):
     return await leeway.call("GET", f"/v1/nudges{path}", key=key)
 
 
+@one_database
 async def test_a_deadline_rises_as_it_nears_is_never_critical_and_expires(start, tg):
     leeway = await start(NO_DIGEST)
     await say(
@@ -227,7 +228,14 @@ async def test_recall_meeting_prep_and_the_api(start, tg):
 async def test_sent_mail_is_read_only_if_opted_in_and_only_their_own_words(start, tg):
     with dovecot.running() as server, server.account() as account:
         syncs = [
-            {"name": name, "source": "imap", "user": name, "sent": name == "bo", **account.settings}
+            {
+                "name": name,
+                "source": "imap",
+                "user": name,
+                "sent": name == "bo",
+                "frequency": "1h",
+                **account.settings,
+            }
             for name in ("ada", "bo")
         ]
         leeway = await start(f"{NO_DIGEST}data_syncs: {json.dumps(syncs)}")
@@ -235,7 +243,7 @@ async def test_sent_mail_is_read_only_if_opted_in_and_only_their_own_words(start
         async def send(subject, body):
             await leeway.settle()
             account.deliver(dovecot.letter(subject, "To: sam@example.com", body=body))
-            await leeway.advance(minutes=2)
+            await leeway.advance(hours=1)
             await leeway.advance(minutes=5)
 
         await send("Quote", "Thanks. I'll get back\r\nto you on it.\r\n\r\n> The form is due tomorrow.")

@@ -36,7 +36,7 @@ _CLOCK = re.compile(
     r"|(?P<word>noon|midday|lunchtime))(?= )"
 )
 _NOT_AHEAD = re.compile(r" (?:last|past|since|from|every|each|not|of) $")
-END_OF_DAY = time(23, 59)
+END_OF_DAY, NEAR = time(23, 59), timedelta(days=15)
 # A date with no year that went by longer ago than this means next year's.
 RECENT = timedelta(days=120)
 
@@ -147,7 +147,23 @@ _TODAY = (
     r"|(?:the )?(?:end of (?:the )?(?:day|play)|close of (?:business|play))"
 )
 _READERS = [(re.compile(rf" (?:{form})(?= )"), read) for form, read in _FORMS.items()]
+_FAR = re.compile(
+    rf"\d|\b(?:{'|'.join(_MONTHS)}|first|week|wk|fortnight|month|quarter|year|eo[mqy]|working|business)"
+)
+_UNITS = "today tonight tomorrow day week fortnight quarter year hour hr eod eow eom eoq eoy first"
+_PARTS_OF_A_DAY = "noon midday lunchtime morning afternoon evening cob close end"
+_DATE_WORDS = {word[:3] for word in (*_MONTHS, *WEEKDAYS, *_UNITS.split(), *_PARTS_OF_A_DAY.split())}
 _SAME_DAY = re.compile(rf" (?:{_TODAY})(?= )")
+
+
+def has_a_date(plain: str) -> bool:
+    """A quick look, which may say yes wrongly."""
+    return any(word[:3] in _DATE_WORDS or word[0].isdigit() for word in plain.split())
+
+
+def may_reach_far(text: str) -> bool:
+    """A quick look at raw text. Without one of these, no date in it is over `NEAR` away."""
+    return bool(_FAR.search(text.lower()))
 
 
 def mentions(clause: str, now: datetime) -> list[Mention]:

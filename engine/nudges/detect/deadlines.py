@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from engine.nudges.detect.dates import Mention, mentions
+from engine.nudges.detect.dates import Mention, has_a_date, mentions
 from engine.nudges.detect.follow_ups import ANSWERING
 from engine.nudges.detect.sentences import Sentence, claims, is_denied, sentences
 
@@ -17,6 +17,7 @@ _WORK = (
 )
 _NAMES_ONE = (
     r"due(?! to (?!be |submit|deliver|pay)| diligence| course| respect| credit)|deadlines?|cut ?off|closing date"
+    r"|(?:is|are) due to (?:the )?\w+ (?:on|by)|hard stop|drop dead date|(?:is|are) (?:needed|required) (?:for|on)"
     r"|expir(?:es?|y|ing|ation)|lapses|runs? out|at the latest|no[t]? later than|payable"
     r"|(?:last|final) (?:day|date|chance|call) (?:to|for)|(?:have|has|got|gave (?:me|us)) (?:only )?(?:until|till?)"
     r"|(?:days?|weeks?|hours?) (?:left )?to (?:" + _WORK + r")|up for renewal|renews|valid (?:until|till)"
@@ -27,23 +28,27 @@ _NAMES_ONE = (
 _OBLIGES = (
     r"needs?|needed|(?:have|has|got) to|must|(?:i|we) (?:really )?should|supposed to|meant to|required?|requires"
     r"|wants|expect(?:s|ing|ed)|asked|promised|committed|agreed|owe|not (?:let me )?forget|remember to|make sure"
-    r"|remind me|reminder|todo|to do"
+    r"|remind me|reminder|todo|to do|owed|(?:if|unless) (?:i|we)(?: do not)?"
 )
 _FINISHED = r"done|ready|finished|submitted|filed|paid|signed|sent|in|out|completed?|delivered"
 _DEADLINE = re.compile(f" (?:{_NAMES_ONE}) ")
 _OBLIGED = re.compile(f" (?:{_OBLIGES}) ")
 _OBLIGED_TO_WORK = re.compile(
     rf" (?:{_OBLIGES}) (?:\w+ ){{0,2}}(?:(?!get )(?:{_WORK})|be (?!in |out )(?:{_FINISHED})|go (?:out|in|live)"
-    rf"|(?:get|have) (?:\w+ ){{1,4}}(?:{_FINISHED})) "
+    rf"|(?:get|have) (?:\w+ ){{1,4}}(?:{_FINISHED})) | expect(?:s|ing) (?:the|my|our|an?) (?:\w+ ){{1,3}}on "
 )
 _TO_WORK = re.compile(rf"(?:^|:| to| will| please| pls) (?:{_WORK}|have) | (?:{_FINISHED}) (?=by |before )")
-_BOUND = re.compile(r" (?:by|before|within|ahead of|prior to|in time for) (?:\S+ ){0,4}$")
+_BOUND = re.compile(
+    r" (?:by (?:(?:\d\S*|[ap]m|the|end|of|day|eod|cob|noon|midday|midnight|lunch\w*|close|business|first|thing|early"
+    r"|late|around|about|on|start|morning|mid|latest) ){0,5}"
+    r"|(?:before|within|ahead of|prior to|in time for) (?:\S+ ){0,4})$"
+)
 _ANY_CUE = re.compile(f" (?:by|before|within|ahead|prior|{_NAMES_ONE}|{_OBLIGES}) ")
 _MOVED = re.compile(
     r" (?:moved|pushed|extended|postponed|brought forward|shifted|slipped|changed|bumped|now) "
 )
 _BEHIND = re.compile(
-    r" (?:was|were|had|missed|met|hit|beat|made|already|ago|yesterday|passed|expired|managed)(?<! be made) "
+    r" (?:was|were|had|missed|met|hit|beat|made|already|ago|yesterday|passed|expired|managed|behind us)(?<! be made) "
     r"|^ (?:i |we )?(?:have )?(?:just |finally )?(?:sent|submitted|filed|paid|finished|renewed|handed|delivered) "
 )
 _HEARSAY = re.compile(r" (?:was|were) (?:just )?(?:told|asked|reminded|informed)")
@@ -51,6 +56,8 @@ _HEARSAY = re.compile(r" (?:was|were) (?:just )?(?:told|asked|reminded|informed)
 _HAPPENS = re.compile(
     r" (?:(?:baby|rain|snow|storm|frost|train|bus|flight|parcel|package|album|movie|episode|season|milk)(?:'s)?"
     r" (?:\w+ ){0,2}(?:due|expected|expires)|due (?:back|home|to arrive)|forecast says|weather|arrive"
+    r"|(?:she|wife|sister|friend)(?:'s| is) due|due (?:an?|for a|some)|be (?:at|back|home|there|up|asleep|in bed)"
+    r"|(?:dinner|lunch|breakfast)(?:'s| is| will be) ready"
     r"|needs? (?:a |some |more )?(?:coffee|nap|break|holiday|vacation|drink|sleep)) "
 )
 _ANSWERING = re.compile(rf" (?:will|would) (?:\w+ )?(?:{ANSWERING}) ")
@@ -74,7 +81,11 @@ def find_deadline(text: str, said_at: datetime, zone: ZoneInfo) -> Deadline | No
 def find_deadlines(text: str, said_at: datetime, zone: ZoneInfo) -> Iterator[Deadline]:
     """One for each sentence at most."""
     for sentence in sentences(text):
-        if _ANY_CUE.search(sentence.plain) and (found := _read(sentence, said_at.astimezone(zone))):
+        if (
+            has_a_date(sentence.plain)
+            and _ANY_CUE.search(sentence.plain)
+            and (found := _read(sentence, said_at.astimezone(zone)))
+        ):
             yield found
 
 

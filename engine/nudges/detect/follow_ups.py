@@ -15,6 +15,7 @@ _CONTACT = (
     rf"{ANSWERING}|(?:call|ring|phone)(?! it | in sick)|e ?mail|text|message|dm|ping|nudge|send|forward|share|answer"
     rf"|introduce|intro|connect {_WHO}with|loop {_WHO}in|(?:drop|shoot|give) {_WHO}an? (?:line|note|call|ring|\w*mail"
     rf"|message|answer|update)|(?:get|give) {_WHO}(?:feedback|an answer|over to)|get (?:you|him|her|them) (?:the|a)"
+    rf"|shoot {_WHO}the|pass {_WHO}(?:on|along)"
     r"|write to|thank|return [\w']+ call|check (?:in )?on|confirm with|update (?:you|him|her|them)"
 )
 _SOFTLY = (
@@ -31,9 +32,9 @@ _PROMISES = (
     rf"(?:: )?(?:{_CONTACT})",
     rf"{_ME} {_SOFTLY}owe (?!it |you one|you big|my |everything|a lot|so much|nothing|\w+ one $)\w+",
     rf"{_ME} (?:have )?(?:just |also )?(?:told {_WHO}|said (?:to {_WHO})?)"
-    r"(?:that )?(?:i would|i will|id|we would|we'd|we will)",
+    r"(?:that )?(?:i would|i will|id|we would|we'd|we will)(?! be | never | love | like | rather )",
     rf"{_ME} (?:have )?(?:just |also )?(?:promised(?! myself)|(?:agreed|offered) to (?:{_CONTACT}))",
-    r"(?:^|:) (?:follow up (?:with|on|about|re|needed)|circle back|chase|get back to(?! work)|reply to|check in with)",
+    r"(?:^|:) (?:follow up (?:with|on|about|re|needed)|circle back|chase|get back to(?! work)|check in with)",
     r" (?:waiting|waits) (?:on|for) (?:me|my (?:reply|answer|response|feedback|notes|comments|input|decision|review))",
     r" (?:(?:waiting (?:on|for)|expecting|expects) (?:[\w']+ ){1,4}from me"
     r"|(?:waiting|expecting) to hear (?:back )?from)",
@@ -58,6 +59,7 @@ _DONE = re.compile(
     rf"|(?: is| are|'s| been| all| now) (?:now |all |finally )?(?:done|sorted|{_DID}) "
     rf"|^ (?:\S+ ){{1,3}}(?:done|{_DID}) $"
 )
+_DONE_WORDS = frozenset(re.findall(r"\w+", f"{_DID} done sorted"))
 _NOT_YET = re.compile(
     r" (?:will|would|going to|need|needs|must|should|once|when|until|almost|nearly|half|be|get) "
 )
@@ -79,7 +81,7 @@ def find_follow_up(text: str) -> str | None:
 def find_done(text: str) -> str | None:
     """The clause that says that something has been done."""
     for sentence in sentences(text):
-        for clause in claims(sentence) if _DONE.search(sentence.plain.replace(" , ", " : ")) else ():
+        for clause in claims(sentence) if _DONE_WORDS.intersection(sentence.plain.split()) else ():
             if _DONE.search(clause) and not is_denied(clause) and not _NOT_YET.search(clause):
                 return clause
     return None

@@ -71,14 +71,18 @@ _QUESTION = re.compile(
     r" (?:(?:hey|hi|so|ok|and|btw|hmm|wait|also|remind me) (?:, )?)*"
     r"(?:(?:what|when|where|who|why|how|which)(?:'?s| is| are| was| do| does| did| should| time| day| many)"
     r"|(?:is|are|was|were|does|did|has) (?:the|it|that|this|there|my|our|i|we|you|anything|any)"
-    r"|(?:do|should|shall|can|could|would|will|have|am) (?:i|we|you)|any idea|i wonder|wondering|not sure) "
+    r"|(?:do|should|shall|can|could|would|will|have|am) (?:i|we|you)|any idea|i wonder|wondering|not sure"
+    r"|anything|any deadlines?|show me|list|tell me|remember when) "
 )
-_SUPPOSED = re.compile(r"^ (?:what if|if|unless|suppose|imagine|i wish|maybe|perhaps) | (?:might|used to) ")
+_SUPPOSED = re.compile(
+    r"^ (?:what if|if(?! (?:i|we) do not )|suppose|imagine|i wish|maybe|perhaps) | (?:might|used to) "
+)
 _DENIED = re.compile(r" (?:not|never|no|nothing|nobody|none|cancell?ed|scrapped|waived|dropped|nvm) ")
 # These only look like denials.
 _INSISTED = re.compile(
     r" (?:(?:not|never) (?:let me )?(?:to )?(?:forget|miss|be late|slip)|no[t]? later than|no (?:excuses?|matter)"
-    r"|no (?:problem|worries|extensions?|exceptions?))(?= )"
+    r"|not (?:even |yet )?(?:believe|started|begun|finished|touched|looked|ready|written|paid|submitted|filed)"
+    r"|if (?:i|we) do not|no (?:problem|worries|extensions?|exceptions?))(?= )"
 )
 
 
