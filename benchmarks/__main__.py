@@ -5,12 +5,12 @@ import sys
 
 import uvloop
 
-from benchmarks import attention, autonomy, core, events, memory, tasks, thinking
+from benchmarks import attention, autonomy, clients, core, events, learning, memory, month_scores, tasks, thinking
 
 missed = False
 for benchmark in (
     benchmark
-    for module in (core, attention, autonomy, tasks, events, memory, thinking)
+    for module in (core, attention, autonomy, tasks, events, memory, learning, thinking, month_scores)
     for benchmark in module.BENCHMARKS
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:

@@ -45,6 +45,36 @@ def _run(config: Path | None, main: Callable[..., Awaitable[Any]], *args: Any) -
 
 
 @app.command()
+def init(config: Config = None) -> None:
+    """Set Leeway up, one question at a time."""
+    from bot.cli.init import set_up
+
+    set_up(config)
+
+
+@app.command()
+def doctor(
+    config: Config = None,
+    timeout: Annotated[float, typer.Option(min=0.1, help="Seconds that each check may take.")] = 20,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """Check the config and all that it names, and say how to fix what is wrong."""
+    from bot.cli.doctor import diagnose
+
+    diagnose(config, timeout, as_json)
+
+
+@app.command()
+def demo(
+    auto: Annotated[bool, typer.Option(help="Take the usual answers, and do not wait.")] = False,
+) -> None:
+    """Play a scripted day on a throwaway Leeway."""
+    from bot.cli.demo import perform
+
+    perform(auto)
+
+
+@app.command()
 def serve(
     config: Config = None,
     hosted: Annotated[
@@ -67,6 +97,19 @@ for _name, (_, _, _help) in CLIENT_COMMANDS.items():
 
 
 @app.command()
+def mcp() -> None:
+    """Offer an agent tools to ask and notify, as an MCP server on stdio."""
+    import leeway_client
+    from bot.cli.mcp import build_server
+
+    try:
+        build_server().run()
+    except leeway_client.LeewayError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+
+
+@app.command()
 def signin(user: Person = None, config: Config = None) -> None:
     """Print a one-use link to the web inbox."""
     from bot.cli.access import sign_in
@@ -85,13 +128,57 @@ def pair(user: Person = None, config: Config = None) -> None:
 @app.command()
 def key(
     name: Annotated[str, typer.Argument(help="The requester's name, as cards show it.")] = "local",
-    revoke: Annotated[bool, typer.Option(help="Make no new key.")] = False,
+    users: Annotated[str, typer.Option(help="Whom it reaches: NAME,NAME or *. Default: the owner.")] = "",
+    acts_as: Annotated[str | None, typer.Option(help="Let it answer and run commands as this user.")] = None,
+    revoke: Annotated[bool, typer.Option(help="End the key and its permissions, and make none.")] = False,
+    listing: Annotated[bool, typer.Option("--list", help="Show every key, and make none.")] = False,
     config: Config = None,
 ) -> None:
-    """Make an API key that can ask and tell the owner. It replaces any stored key of that name."""
-    from bot.cli.access import replace_key
+    """Make an API key. It replaces any stored key of that name."""
+    from bot.cli import access
 
-    _run(config, replace_key, name, revoke)
+    if sum((listing, revoke, bool(users or acts_as))) > 1:
+        raise typer.BadParameter("--list and --revoke each go with no other option.")
+    if listing:
+        _run(config, access.list_keys)
+    elif revoke:
+        _run(config, access.revoke_key, name)
+    else:
+        _run(config, access.replace_key, name, users, acts_as)
+
+
+people = typer.Typer(help="Add and remove people, without editing the config.", no_args_is_help=True)
+app.add_typer(people, name="user")
+
+
+@people.command("add")
+def add_user(
+    name: str,
+    role: Annotated[str | None, typer.Option(help="admin or member. Default: member.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Paris.")] = None,
+    email: Annotated[str | None, typer.Option(help="Where mail reaches them.")] = None,
+    config: Config = None,
+) -> None:
+    """Add a person, and print their sign-in and pairing links."""
+    from bot.cli.access import add_user
+
+    _run(config, add_user, name, {"role": role, "timezone": timezone, "email": email})
+
+
+@people.command("list")
+def list_users(config: Config = None) -> None:
+    """Show everyone, from the config and stored."""
+    from bot.cli.access import list_users
+
+    _run(config, list_users)
+
+
+@people.command("remove")
+def remove_user(name: str, config: Config = None) -> None:
+    """Remove a stored person for good. What waits for them goes to the owner."""
+    from bot.cli.access import remove_user
+
+    _run(config, remove_user, name)
 
 
 @app.command()
