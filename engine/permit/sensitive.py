@@ -26,7 +26,8 @@ _SECRETS = re.compile(
 )
 _CONTROLS = re.compile(
     r"""(?:^|/)(?:
-        \.git | \.githooks | \.husky | \.gitconfig | \.claude(?!/worktrees/[^/]) | \.mcp\.json | claude-code/managed-settings\.json
+        \.git | \.githooks | \.husky | \.gitconfig | \.claude(?!/worktrees/[^/])
+      | \.mcp\.json | claude-code/managed-settings\.json
       | \.(?:bash|zsh)rc | \.(?:bash_|z)?profile | \.zshenv | \.?leeway\.(?:ya?ml|db(?:-\w+)?)
     )(?:[/*]|$)""",
     re.IGNORECASE | re.VERBOSE,
