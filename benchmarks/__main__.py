@@ -5,7 +5,18 @@ import sys
 
 import uvloop
 
-from benchmarks import attention, autonomy, clients, core, events, learning, memory, month_scores, tasks, thinking
+from benchmarks import (
+    attention,
+    autonomy,
+    clients,
+    core,
+    events,
+    learning,
+    memory,
+    month_scores,
+    tasks,
+    thinking,
+)
 
 missed = False
 for benchmark in (

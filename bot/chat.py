@@ -14,6 +14,7 @@ from engine.deliver.deliveries import landed
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, card_of, subject_of
 from engine.errors import Invalid, LeewayError, NotAllowed
+from engine.learn.record import note_channel
 from engine.store import tokens
 from engine.store.database import Store
 from engine.store.models import Delivery, Message, Request
@@ -45,6 +46,7 @@ class ChatFront:
                 known = await Request.filter(id__in=choice.split(":")[1:2]).first()
                 raise NotAllowed(NOT_YOURS, subject=known.id if known else "")
             reply = await self._commands.run(tx, Actor(person), choice, values)
+            await note_channel(person, choice, origin.channel)
             return await self._after_tap(tx, origin, person, reply)
 
         return await self._handle(origin, work, spoken=False)
@@ -119,7 +121,9 @@ class ChatFront:
         form = card_of(quoted).form if quoted else None
         if form and not text.startswith("/"):
             values = {form.fields[0].name: text} if form.prose else typed.pairs(text)
-            return await self._commands.run(tx, Actor(person), form.choice, values)
+            reply = await self._commands.run(tx, Actor(person), form.choice, values)
+            await note_channel(person, form.choice, origin.channel)
+            return reply
         if not (text.startswith("/") or origin.private):
             raise Invalid("I understand buttons and commands. Try /help.")
         return await self._commands.hear(tx, Actor(person), text, about=subject_of(quoted) if quoted else "")

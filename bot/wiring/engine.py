@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bot.wiring.core import Acting, Delivering, Registries, wire_acting, wire_delivering, wire_permitting
 from bot.wiring.fleet import wire_fleet
+from bot.wiring.learning import wire_learning
 from bot.wiring.nudging import wire_nudging
 from bot.wiring.observing import Observing, wire_observing
 from bot.wiring.planning import wire_planning
@@ -38,6 +39,7 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     executors = Executors(settings.secrets, open_mailer(settings), settings.mcp_servers)
     stack.push_async_callback(executors.close)
     delivering = wire_delivering(settings, to)
+    await delivering.directory.refresh()
     forgetting = wire_remembering(to, store, delivering)
     permitting = wire_permitting(settings, to, delivering)
     acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
@@ -47,7 +49,8 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     thinking = wire_thinking(settings, to, store, stack, delivering, acting, executors)
     wire_agent(to, store, thinking, delivering, acting, scheduling, forgetting)
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
-    wire_planning(settings, to, store, thinking, delivering, acting, forgetting)
+    ideas = wire_planning(settings, to, store, thinking, delivering, acting, forgetting)
     nudging = wire_nudging(settings, to, store, thinking, delivering, acting, observing, forgetting)
     wire_fleet(settings, to, store, delivering, acting, observing, nudging.nudges)
+    wire_learning(settings, to, store, delivering, permitting, acting, forgetting, ideas, nudging.nudges)
     return Engine(signer, delivering, forgetting, acting, scheduling, observing, nudging)
