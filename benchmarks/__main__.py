@@ -21,7 +21,18 @@ from benchmarks import (
 missed = False
 for benchmark in (
     benchmark
-    for module in (core, attention, autonomy, tasks, events, memory, learning, thinking, month_scores)
+    for module in (
+        core,
+        attention,
+        autonomy,
+        tasks,
+        events,
+        memory,
+        dashboard,
+        learning,
+        thinking,
+        month_scores,
+    )
     for benchmark in module.BENCHMARKS
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
