@@ -23,6 +23,7 @@ for benchmark in (
     benchmark
     for module in (
         core,
+        clients,
         attention,
         autonomy,
         tasks,

@@ -96,8 +96,8 @@ for _name, (_, _, _help) in CLIENT_COMMANDS.items():
     app.command(_name, help=_help, context_settings=_UNPARSED, add_help_option=False)(_client_command)
 
 
-@app.command()
-def mcp() -> None:
+@app.command("mcp")
+def serve_mcp() -> None:
     """Offer an agent tools to ask and notify, as an MCP server on stdio."""
     import leeway_client
     from bot.cli.mcp import build_server

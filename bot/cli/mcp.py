@@ -22,7 +22,9 @@ Urgency = Annotated[
     Literal["low", "medium", "high", "critical"],
     Field(description="critical wakes the person, so keep it for emergencies. low waits for their digest."),
 ]
-Seconds = Annotated[float, Field(ge=0, le=86400, description="How long to wait before it comes back pending.")]
+Seconds = Annotated[
+    float, Field(ge=0, le=86400, description="How long to wait before it comes back pending.")
+]
 
 # In seconds. Many clients give up on a call after a minute.
 WAIT, PROGRESS_EVERY = 50, 10

@@ -51,6 +51,8 @@ class Extra(TypedDict, total=False):
 class Asking(Lasting, total=False):
     summary: str | None
     choices: Sequence[Extra] | None
+    # If it is held, its answer is collected by asking the same again.
+    queue: bool | None
 
 
 class Telling(Addressing, total=False):

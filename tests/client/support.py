@@ -1,0 +1,22 @@
+import asyncio
+
+import pytest
+
+from engine.store.models import Request
+
+ONLY_SQLITE = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+
+
+async def until(**columns):
+    """The request with these values, once there is one."""
+    async with asyncio.timeout(30):
+        while not (request := await Request.filter(**columns).first()):
+            await asyncio.sleep(0.005)
+    return {"id": request.id, "action": request.action, "params": request.params}
+
+
+async def answering(leeway, work, choice="approve", **more):
+    """What `work` gives when ada answers the request that it makes."""
+    task = asyncio.ensure_future(work)
+    assert (reply := await leeway.answer(await until(status="pending"), choice, **more)).code == 200, reply
+    return await task

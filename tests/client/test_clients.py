@@ -1,0 +1,91 @@
+"""Both clients, the decorator and the example, against the whole service."""
+
+import asyncio
+
+import pytest
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+from examples.pydantic_ai_agent import support_agent
+from leeway_client import AsyncLeeway, Leeway, LeewayError, NotApproved
+from tests.client.support import ONLY_SQLITE, answering, until
+from tests.harness import ADA
+from tests.programs import free_port
+
+pytestmark = ONLY_SQLITE
+
+
+async def test_an_ask_outlasts_a_restart(start, tg):
+    leeway = await start(f"server: {{port: {free_port()}}}")
+    client = AsyncLeeway(leeway.url, "agent-key")
+    asking = asyncio.create_task(client.ask("deploy", {"version": 1}))
+    await tg.message(ADA, "deploy")
+    await leeway.restart()
+    request = await answering(leeway, asking, params={"version": 2})
+    assert (bool(request), request.params, request.edited) == (True, {"version": 2}, True)
+    assert (await client.report(request.id, False, "No disk")).outcome.ok is False
+
+
+async def test_a_repeat_with_a_key_is_the_same_request_and_cancelling_withdraws(start):
+    leeway = await start()
+    client = AsyncLeeway(leeway.url, "agent-key")
+    first = await client.ask("deploy", timeout=0, idempotency_key="nächtlich 1")
+    asking = asyncio.create_task(client.ask("deploy", idempotency_key="nächtlich 1"))
+    await asyncio.sleep(0.1)
+    asking.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await asking
+    assert (await client.get(first.id)).status == "withdrawn"
+
+
+async def test_a_gated_function_gets_the_edits_and_reports(start, tg):
+    leeway = await start()
+
+    @Leeway(leeway.url, "agent-key").gate(hide=["token"])
+    def share(total, people=2, *, token, tags=("a",)):
+        return total / people, token, tags
+
+    def call():
+        return asyncio.to_thread(share, 10, token="secret")
+
+    assert await answering(leeway, call(), params={"people": 5}) == (2, "secret", ("a",))
+    assert (await until(outcome="succeeded"))["params"] == {"total": 10, "people": 5, "tags": ["a"]}
+    with pytest.raises(ZeroDivisionError):
+        await answering(leeway, call(), params={"people": 0})
+    await tg.message(ADA, "Failed. ZeroDivisionError")
+
+
+async def test_a_gated_function_runs_on_nothing_but_a_usable_yes(start):
+    leeway, ran = await start(), []
+    client = AsyncLeeway(leeway.url, "agent-key")
+
+    async def pay(amount=40):
+        ran.append(amount)
+
+    with pytest.raises(NotApproved, match=r"Rejected by ada\. Too much"):
+        await answering(leeway, client.gate()(pay)(), "reject", comment="Too much")
+    for edit, words in (({"amount": None}, "removes amount"), ({"to": "bo"}, "adds to")):
+        with pytest.raises(LeewayError, match=words):
+            await answering(leeway, client.gate()(pay)(), params=edit)
+    with pytest.raises(LeewayError, match="runs itself"):
+        await answering(leeway, client.gate("refund")(pay)())
+    with pytest.raises(NotApproved):
+        await client.gate(timeout=0)(pay)()
+    await until(status="withdrawn")
+    with pytest.raises(LeewayError, match="Cannot reach"):
+        await AsyncLeeway(f"http://127.0.0.1:{free_port()}", "agent-key", patience=0).gate()(pay)()
+    assert not ran
+
+
+async def test_the_example_agent(start):
+    def model(messages, _):
+        if len(messages) == 1:
+            return ModelResponse([ToolCallPart("refund_order", {"order": 7, "amount": 120})])
+        return ModelResponse([TextPart(messages[-1].parts[0].content)])
+
+    leeway, balances = await start(), {7: 120}
+    agent = support_agent(FunctionModel(model), AsyncLeeway(leeway.url, "agent-key"), balances)
+    refused = await answering(leeway, agent.run("Refund 7"), "reject", comment="Half at most")
+    assert (refused.output, balances) == ("Not done. Rejected by ada. Half at most", {7: 120})
+    edited = await answering(leeway, agent.run("Refund 7"), params={"amount": 60})
+    assert (edited.output, balances) == ("Refunded 60.", {7: 60})
