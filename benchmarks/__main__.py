@@ -10,6 +10,7 @@ from benchmarks import (
     autonomy,
     clients,
     core,
+    dashboard,
     events,
     learning,
     memory,

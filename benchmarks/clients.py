@@ -12,7 +12,7 @@ from benchmarks.measure import Figure, percentile, serving
 from tests.process import environment
 
 LEEWAY = str(Path(sys.executable).with_name("leeway"))
-RUNS = 30
+RUNS = 30  # Under a grant's daily cap.
 
 
 async def _timed(arguments, stdin, environ):
@@ -43,7 +43,7 @@ async def granted_commands():
             ("leeway ask", ("ask", "Deploy?", "--json"), b"", b'"answered_by": null'),
             ("leeway hook", ("hook", "claude-code"), event, b'"allow"'),
         )
-        async with serving(permission_thresholds={"daily_cap": 2 * RUNS}) as (server, _):
+        async with serving() as (server, _):
             environ = environment(LEEWAY_URL=server.url, LEEWAY_API_KEY="agent-key")
             for name, arguments, stdin, unasked in cases:
                 await _grant(server, _timed(arguments, stdin, environ))
