@@ -1,6 +1,7 @@
 """Logging, with every configured secret taken out, whichever library wrote the line."""
 
 import logging
+import re
 
 from engine.text import Secrets
 
@@ -20,6 +21,8 @@ TALKATIVE = (
     "tortoise",
     "tzlocal",
 )
+# Senders may carry a key in the URL, which aiohttp quotes when it cannot parse a request.
+_KEYS = re.compile(r"lw_[0-9a-f]{8,}|(?:(?<=/apprise/notify)|(?<=/slack/services)|(?<=/ntfy))[/?]\S+")
 
 
 class _Scrubbing(logging.Formatter):
@@ -28,7 +31,7 @@ class _Scrubbing(logging.Formatter):
         self._secrets = secrets
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._secrets.scrub(super().format(record))
+        return _KEYS.sub("[secret]", self._secrets.scrub(super().format(record)))
 
 
 def set_up(level: str, secrets: Secrets) -> None:

@@ -18,14 +18,17 @@ from bot.api.operating import OperatingApi
 from bot.api.problems import LARGEST_BODY, as_problems
 from bot.api.requests import RequestsApi
 from bot.api.routes import api_routes
+from bot.api.senders import sender_routes
 from bot.chat import ChatFront
 from bot.commands.access import AccessCommands
 from bot.commands.status import StatusCommands
 from bot.health import Health
+from bot.people.following import following
 from bot.web import web_routes
 from bot.web.mail_links import MailLinks
 from bot.wiring.core import Registries
 from bot.wiring.engine import wire_engine
+from bot.wiring.people import wire_people
 from channels import open_channels
 from channels.inbound import Channel
 from engine.config.settings import Settings
@@ -72,10 +75,11 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
     to.worker.register_write(TIDY, tidy)
     StatusCommands(health, directory, to.status_notes).register(to.commands)
     AccessCommands(address.sign_in_link).register(to.commands)
+    wire_people(settings, to, delivering, acting, address)
 
     front, links = (
         ChatFront(store, to.commands, directory, messages),
-        MailLinks(settings, signer, store.clock),
+        MailLinks(settings, directory, signer, store.clock),
     )
     front.on_paired.append(delivering.waiting.catch_up)
     channels = open_channels(settings, front, links)
@@ -86,7 +90,7 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
         health.watch(channel.name, channel.problem)
         app.add_routes(channel.routes())
 
-    keys = Keys(settings, store.clock)
+    keys = Keys(settings, directory)
     calls = [
         *RequestsApi(store, keys, acting.requests, acting.answers, acting.runs).operations(),
         *MemoriesApi(store, keys, directory, engine.forgetting).operations(),
@@ -96,9 +100,11 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
     app.add_routes(
         [*api_routes(calls, OperatingApi(health, store.clock)), journal_route(keys, directory, store.clock)]
     )
+    app.add_routes(sender_routes(store, keys, messages))
     app.add_routes([hook_route(settings.sources, store, engine.observing.intake)])
     app.add_routes(web_routes(store, directory, to.commands, signer, links, settings.server.public_url))
     await store.write(_resume, settings, to)
+    await stack.enter_async_context(following(store, directory, to.on_people))
     return Service(store, to.worker, directory, channels, address)
 
 

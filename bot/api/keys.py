@@ -1,7 +1,8 @@
 """API keys: who is calling, whom they may reach, and how fast."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from aiohttp import web
 
@@ -9,9 +10,10 @@ from bot.api.problems import Rejected
 from engine.act.asks import Actor
 from engine.config.people import DEFAULT_KEY_RATE
 from engine.config.settings import Settings
+from engine.deliver.directory import Directory
 from engine.errors import NotAllowed
 from engine.store import tokens
-from engine.store.transactions import Clock
+from engine.store.models import Token
 from engine.text import listing, one_line
 
 
@@ -32,10 +34,12 @@ class _Allowance:
 @dataclass(frozen=True)
 class Caller:
     name: str
-    # The default comes first.
-    reach: tuple[str, ...]
-    acts_as: str | None = None
-    allowance: _Allowance = field(default_factory=lambda: _Allowance(DEFAULT_KEY_RATE))
+    digest: str
+    # As in the config. People come and go, so these are read against the directory at each call.
+    users: Sequence[str]
+    acts_as: str | None
+    directory: Directory
+    allowance: _Allowance
 
     @property
     def actor(self) -> Actor:
@@ -46,10 +50,19 @@ class Caller:
             raise NotAllowed("This key can ask and tell. To answer or run commands, a key needs acts_as.")
         return self.actor
 
+    def holds(self, secret: str) -> bool:
+        return tokens.digest(secret) == self.digest
+
+    def reaches(self, name: str) -> bool:
+        named = self.users or (self.acts_as or self.directory.owner,)
+        return name in self.directory.names and (name in named or "*" in named)
+
     def recipient(self, user: str | None) -> str:
-        if user is not None and user not in self.reach:
-            raise NotAllowed(f"This key cannot reach {one_line(user, 64)}. It reaches {listing(self.reach)}.")
-        return user or self.reach[0]
+        defaults = (self.directory.owner, *self.users, self.acts_as or "")
+        if found := next(filter(self.reaches, defaults if user is None else (user,)), None):
+            return found
+        reach = listing(filter(self.reaches, self.directory.names)) or "nobody who is still here"
+        raise NotAllowed(f"This key cannot reach {one_line(user or 'anyone', 64)}. It reaches {reach}.")
 
 
 def bearer(request: web.Request) -> str:
@@ -58,41 +71,45 @@ def bearer(request: web.Request) -> str:
 
 
 class Keys:
-    # A key revoked from the command line stops working within this many seconds.
+    # A revoked key stops working within this many seconds, or at once if it acts as a person.
     RECHECK = 1
 
-    def __init__(self, settings: Settings, clock: Clock) -> None:
-        self._owner, self._clock = settings.owner, clock
-        self._taken = {*settings.users, *settings.rooms, *(key.name for key in settings.api_keys)}
+    def __init__(self, settings: Settings, directory: Directory) -> None:
+        self._directory, self._taken = directory, settings.names
         self._stored: dict[str, tuple[Caller, float]] = {}
         self._declared: dict[str, Caller] = {}
         for key in settings.api_keys:
-            named = (*settings.users, *settings.rooms) if "*" in key.users else key.users
-            reach = sorted(named or [key.acts_as or settings.owner], key=lambda name: name != settings.owner)
-            caller = Caller(key.name, tuple(reach), key.acts_as, _Allowance(key.per_second))
-            self._declared[tokens.digest(key.key.get_secret_value())] = caller
+            digest, allowance = tokens.digest(key.key.get_secret_value()), _Allowance(key.per_second)
+            self._declared[digest] = Caller(key.name, digest, key.users, key.acts_as, directory, allowance)
 
     async def authenticate(self, request: web.Request) -> Caller:
-        secret = bearer(request)
-        caller = self._declared.get(tokens.digest(secret)) or await self._look_up(secret)
-        if not caller:
-            raise Rejected(
-                401, "Send a valid key as Authorization: Bearer KEY.", {"WWW-Authenticate": "Bearer"}
-            )
-        if not caller.allowance.take(time.monotonic()):
-            limit = caller.allowance.per_second
-            raise Rejected(429, f"This key may make {limit:g} calls a second.", {"Retry-After": "1"})
-        return caller
+        return await self.admit(bearer(request))
 
-    async def _look_up(self, secret: str) -> Caller | None:
-        digest, now = tokens.digest(secret), time.monotonic()
-        caller, checked_at = self._stored.get(digest, (None, 0))
-        if caller and now - checked_at < self.RECHECK:
-            return caller
-        name = await tokens.subject_of("key", secret, self._clock()) if secret.startswith("lw_") else None
+    async def admit(self, *secrets: str) -> Caller:
+        """The caller whose key is the first good one of these."""
+        for secret in secrets:
+            digest = tokens.digest(secret)
+            if caller := self._declared.get(digest) or (
+                secret.startswith("lw_") and await self._look_up(digest)
+            ):
+                if caller.allowance.take(time.monotonic()):
+                    return caller
+                limit = caller.allowance.per_second
+                raise Rejected(429, f"This key may make {limit:g} calls a second.", {"Retry-After": "1"})
+        raise Rejected(401, "Send a valid key as Authorization: Bearer KEY.", {"WWW-Authenticate": "Bearer"})
+
+    async def _look_up(self, digest: str) -> Caller | None:
+        now = time.monotonic()
+        known, checked_at = self._stored.get(digest, (None, 0))
+        if known and not known.acts_as and now - checked_at < self.RECHECK:
+            return known
+        key = await Token.find(digest)
         # A name that the config has since given to someone else would share their requests and grants.
-        if not name or name in self._taken:
+        valid = key and key.purpose == "key" and key.subject not in self._taken
+        if not (key and valid) or key.acts_as not in (None, *self._directory.people):
             self._stored.pop(digest, None)
             return None
-        self._stored[digest] = (caller or Caller(name, (self._owner,)), now)
-        return self._stored[digest][0]
+        allowance = known.allowance if known else _Allowance(DEFAULT_KEY_RATE)
+        caller = Caller(key.subject, digest, key.users, key.acts_as, self._directory, allowance)
+        self._stored[digest] = (caller, now)
+        return caller

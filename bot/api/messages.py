@@ -1,9 +1,11 @@
 """/v1/messages and /v1/commands."""
 
+from functools import partial
+
 from aiohttp import web
 
 from bot.api import posts
-from bot.api.keys import Keys
+from bot.api.keys import Caller, Keys
 from bot.api.openapi import Operation
 from bot.api.schemas import CommandView, MessageView, NewCommand, NewMessage, Option
 from bot.commands.registry import Commands, Reply
@@ -34,20 +36,7 @@ class MessagesApi:
         caller = await self._keys.authenticate(http)
         body = await posts.read(http, NewMessage)
 
-        async def change(tx: Tx) -> MessageView:
-            recipient = caller.recipient(body.user)
-            card = Card(
-                title=body.title,
-                body=body.body or "",
-                format=body.format,
-                tone="urgent" if body.urgency == "critical" else "plain",
-                # Scoped, so that one sender cannot rewrite another's message, or a request's card.
-                key=f"key_{tokens.digest(repr((caller.name, recipient, body.key)))[:32]}" if body.key else "",
-            )
-            new = draft(tx, recipient, card, kind=body.kind, urgency=body.urgency, sender=caller.name)
-            message = await tell(tx, self._messages, new, resolves=body.resolved)
-            return MessageView(id=message.id, route=route_of(message), deliver_at=message.deliver_at)
-
+        change = partial(post_message, messages=self._messages, caller=caller, body=body)
         return await posts.commit(self._store, http, caller.name, MessageView, change)
 
     async def command(self, http: web.Request) -> CommandView:
@@ -66,6 +55,24 @@ class MessagesApi:
             answer = await self._store.signals.until(card.key, lambda: latest(card.key), LONGEST_THOUGHT)
             return _view(card_of(answer)) if answer else view
         return view
+
+
+async def post_message(
+    tx: Tx, messages: Messages, caller: Caller, body: NewMessage, notes: tuple[str, ...] = ()
+) -> MessageView:
+    recipient = caller.recipient(body.user)
+    card = Card(
+        title=body.title,
+        body=body.body or "",
+        format=body.format,
+        notes=notes,
+        tone="urgent" if body.urgency == "critical" else "plain",
+        # Scoped, so that one sender cannot rewrite another's message, or a request's card.
+        key=f"key_{tokens.digest(repr((caller.name, recipient, body.key)))[:32]}" if body.key else "",
+    )
+    new = draft(tx, recipient, card, kind=body.kind, urgency=body.urgency, sender=caller.name)
+    message = await tell(tx, messages, new, resolves=body.resolved)
+    return MessageView(id=message.id, route=route_of(message), deliver_at=message.deliver_at)
 
 
 def _view(reply: Reply) -> CommandView:

@@ -4,7 +4,8 @@ import asyncio
 import gc
 import signal
 
-from bot.cli.access import invite, issue_key
+from bot.cli.access import invite
+from bot.people.roster import Roster
 from bot.service import Service, open_service
 from engine.config.settings import Settings
 from engine.errors import StartupError
@@ -43,7 +44,7 @@ def _for_a_host(settings: Settings) -> Settings:
 async def _greet(settings: Settings, service: Service) -> None:
     store, url = service.store, service.address.url
     link = service.address.sign_in_link(await store.write(tokens.issue, "sign_in", settings.owner))
-    key = await store.write(_first_key, settings)
+    key = await store.write(first_key, settings)
     await store.write(_note_port, service.address.port)
     lines = [
         f"\nLeeway is ready at {url} with {settings.origin}\n",
@@ -71,12 +72,12 @@ async def _note_port(tx: Tx, port: int) -> None:
     await fact.put()
 
 
-async def _first_key(tx: Tx, settings: Settings) -> str | None:
+async def first_key(tx: Tx, settings: Settings) -> str | None:
     if (
         settings.api_keys
-        or "local" in (*settings.users, *settings.rooms)
+        or "local" in (*await Roster(settings).users(), *settings.rooms)
         or await Fact.exists(name="first_key")
     ):
         return None
     await Fact.create(name="first_key", value={})
-    return await issue_key(tx, "local")
+    return await Roster(settings).issue_key(tx, "local")

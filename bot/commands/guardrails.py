@@ -140,7 +140,7 @@ class GuardrailCommands:
         ]
         required = (
             *self._settings.permissions.approval_required_for,
-            *self._settings.users[use.person].approval_required_for,
+            *self._directory.user(use.person).approval_required_for,
         )
         configured = [
             *(c.text for c in self._settings.goal.constraints),

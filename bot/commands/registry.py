@@ -13,7 +13,20 @@ from engine.store.transactions import Tx
 MENU = ("pending", "remind", "tasks", "digest", "permissions", "pause", "status", "help")
 GROUPS = ("Basics", "Tasks", "Memory", "Your attention", "Actions", "Trust", "Watching")
 # Sentences begin with these too.
-_PLAIN_WORDS = ("do", "help", "plan", "why", "status", "allow", "goal", "forget", "undo", "resume")
+_PLAIN_WORDS = (
+    "people",
+    "keys",
+    "do",
+    "help",
+    "plan",
+    "why",
+    "status",
+    "allow",
+    "goal",
+    "forget",
+    "undo",
+    "resume",
+)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ class Registries:
     worker: Worker
     commands: Commands = field(default_factory=Commands)
     on_start: list[Callable[[Tx], Awaitable[None]]] = field(default_factory=list)
+    # Called when the directory has gained or lost someone.
+    on_people: list[Callable[[Tx], Awaitable[None]]] = field(default_factory=list)
     status_notes: list[StatusNote] = field(default_factory=list)
 
 
@@ -78,6 +80,7 @@ def wire_delivering(settings: Settings, to: Registries) -> Delivering:
     messages.on_delivered.append(digests.arrived)
     to.worker.register_write(OVERDUE, fallbacks.overdue)
     to.on_start.extend([waiting.resume, digests.resume])
+    to.on_people.append(digests.resume)
     SettingsCommands(directory, profiles, digests).register(to.commands)
     return Delivering(
         directory, messages, waiting, Line(storms, fallbacks, waiting), digests, profiles, storms
@@ -136,6 +139,7 @@ def wire_acting(
     to.worker.register(RUN, runs.run)
     to.worker.register_write(WAIT, Unanswered(requests, gate, directory, messages).attend)
     to.on_start.append(requests.review_pending)
+    to.on_people.append(requests.review_pending)
     RequestCommands(requests, answers, runs, actions, directory).register(to.commands)
     ListCommands(answers, directory).register(to.commands)
     AllowCommands(settings, gate, grants, offers, answers, directory).register(to.commands)

@@ -45,7 +45,7 @@ def wire_observing(
 ) -> Observing:
     check(settings)
     directory, messages = delivering.directory, delivering.messages
-    live = Live(settings)
+    live = Live(settings, delivering.directory.names)
     intake = Intake(settings, live, Trouble(directory, messages))
     batches = Batches(live, intake, acting.requests, directory, messages, delivering.storms)
     polls, silence = Polls(settings, store, live, intake, directory, messages), Silence(live, intake)

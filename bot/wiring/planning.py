@@ -34,6 +34,7 @@ def wire_planning(
     forgetting.erasers += [plans.erase, ideas.erase]
     to.worker.register(PLAN, planners.attend, CALLS_AT_ONCE)
     to.on_start.append(planners.resume)
+    to.on_people.append(planners.resume)
     PlanCommands(plans, planners).register(to.commands)
     return ideas
 

@@ -92,7 +92,9 @@ def wire_agent(
     firing.instructor = instructions if model.is_set_up else None
     to.commands.on_text = lambda use: chat.hear(use.tx, use.person, use.key, use.words)
     forgetting.erasers.append(Traces(agent, acting.requests, delivering.messages).erase)
-    to.on_start.extend([partial(agent.end_orphans, names=delivering.directory.names), instructions.resume])
+    end_orphans = partial(agent.end_orphans, names=delivering.directory.names)
+    to.on_start.extend([end_orphans, instructions.resume])
+    to.on_people.insert(0, end_orphans)
     to.worker.register(CONVERSE, agent.attend, CALLS_AT_ONCE)
 
 
@@ -112,7 +114,8 @@ def wire_evaluator(
     turns = Turns("evaluations", limits.evaluations_per_minute, limits.evaluations_per_hour)
     evaluator = Evaluator(store, thinking.model, thinking.backgrounds, thinking.toolbox, proposals, turns)
     observing.batches.evaluate = evaluator.take if thinking.model.is_set_up else None
-    to.on_start.append(partial(readdress, directory=delivering.directory))
+    for moments in (to.on_start, to.on_people):
+        moments.append(partial(readdress, directory=delivering.directory))
     to.worker.register(EVALUATE, evaluator.attend, CALLS_AT_ONCE)
 
 

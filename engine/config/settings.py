@@ -16,7 +16,7 @@ from engine.config.fleet import Fleet
 from engine.config.learning import LearningSettings
 from engine.config.mcp import McpServer, ServerName
 from engine.config.model import ModelSettings
-from engine.config.people import ApiKey, Room, User
+from engine.config.people import ApiKey, Reachable, Room, User
 from engine.config.permissions import Approval, Goal, Permissions, Thresholds
 from engine.config.preferences import Preferences
 from engine.config.risk import CATEGORIES
@@ -80,6 +80,7 @@ class Settings(Section):
 
     _secrets: Secrets = PrivateAttr(default_factory=Secrets)
     _origin: str = ""
+    _secrets_file: str = ""
     _where: Callable[[Path], str] = PrivateAttr(default=str)
 
     def fault(self, message: str, *path: str | int) -> StartupError:
@@ -97,6 +98,7 @@ class Settings(Section):
         database = self.database.removeprefix("sqlite://")
         files = [f"{database}{end}" for end in ("", "-wal")] if database != self.database else []
         files += [self.origin] if os.path.isfile(self.origin) else []  # noqa: PTH113
+        files += [self._secrets_file] if self._secrets_file else []
         files += [str(self.proactive.registry)] if self.proactive.registry else []
         return frozenset(form(file) for file in files for form in (os.path.abspath, os.path.realpath))
 
@@ -109,13 +111,18 @@ class Settings(Section):
         return self._secrets
 
     @cached_property
+    def names(self) -> frozenset[str]:
+        """Of users, rooms and keys."""
+        return frozenset((*self.users, *self.rooms, *(key.name for key in self.api_keys)))
+
+    def preferences_of(self, who: Reachable) -> Preferences:
+        general = Preferences().under(self.proactive.layer).under(self.user_communication)
+        return replace(general, zone=who.timezone or general.zone).under(who.communication)
+
+    @cached_property
     def preferences(self) -> dict[str, Preferences]:
         """What the file says for each user and room. A room with no time zone has its first member's."""
-        general = Preferences().under(self.proactive.layer).under(self.user_communication)
-        found = {
-            name: replace(general, zone=who.timezone or general.zone).under(who.communication)
-            for name, who in (*self.users.items(), *self.rooms.items())
-        }
+        found = {name: self.preferences_of(who) for name, who in (*self.users.items(), *self.rooms.items())}
         for name, room in self.rooms.items():
             found[name] = replace(found[name], zone=found[name].zone or found[room.members[0]].zone)
         return found

@@ -66,5 +66,7 @@ class Card(_Piece):
     routine: bool = False
     # Names what the card is about. Updating that key changes every copy.
     key: str = ""
+    # Its body is not to be kept once it is sent.
+    secret: bool = False
     # Names a screen, such as a list with pages. A tap that leads to the same view redraws it in place.
     view: str = ""

@@ -1,15 +1,20 @@
 """Who is who, and where each person or room can be reached."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from engine.config.communication import PUSH_CHANNELS, Communication
+from engine.config.people import User
 from engine.config.preferences import Preferences
 from engine.config.settings import Settings
 from engine.deliver.hours import Hours
 from engine.deliver.routing import Chain, chain
 from engine.errors import Conflict
-from engine.store.models import Account, Message, Profile
+from engine.store.models import Account, Message, Person, Profile
 from engine.store.transactions import Tx
+
+# The signal that someone was added or removed.
+PEOPLE = "people"
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,26 @@ async def save_profile(tx: Tx, profile: Profile) -> None:
     tx.forget(f"recipient {profile.name}")
 
 
+class _Names(Collection[str]):
+    """Everyone and every room, as they now are. A loop over it is not upset by a change."""
+
+    def __init__(self, directory: "Directory") -> None:
+        self._directory = directory
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._directory.configured
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._directory.configured)
+
+    def __len__(self) -> int:
+        return len(self._directory.configured)
+
+
 class Directory:
     def __init__(self, settings: Settings) -> None:
-        self._users, self._rooms = settings.users, settings.rooms
+        self._settings, self._users, self._rooms = settings, dict(settings.users), settings.rooms
+        self._stored: list[tuple[object, ...]] = []
         self._channels = [channel for channel in PUSH_CHANNELS if getattr(settings.channels, channel)]
         self._declared = {
             (channel, address): name
@@ -46,13 +68,29 @@ class Directory:
             for channel in PUSH_CHANNELS
             if (address := getattr(user, channel))
         }
-        self.configured = settings.preferences
+        self.configured = dict(settings.preferences)
         self.owner = settings.owner
         self.people = tuple(settings.users)
-        self.names = self.configured.keys()
+        self.names: Collection[str] = _Names(self)
+
+    async def refresh(self) -> bool:
+        """Take in the stored people, and say whether they have changed. Where the config has a name, it wins."""
+        settings = self._settings
+        rows = [row for row in await Person.where("1 = 1 ORDER BY name") if row.name not in settings.names]
+        if (stored := [(row.name, row.added_at, row.user) for row in rows]) == self._stored:
+            return False
+        users = {row.name: User.model_validate(row.user) for row in rows}
+        self.configured = settings.preferences | {n: settings.preferences_of(u) for n, u in users.items()}
+        self._stored, self._users = list(stored), settings.users | users
+        self.people = tuple(self._users)
+        return True
+
+    def user(self, person: str) -> User:
+        """Someone who has gone has no role and no address."""
+        return self._users.get(person) or User()
 
     def is_admin(self, person: str) -> bool:
-        return person == self.owner or self._users[person].role == "admin"
+        return person == self.owner or self.user(person).role == "admin"
 
     def is_run_by_admins(self, name: str) -> bool:
         """An admin, or a room in which everyone is one."""
@@ -111,7 +149,7 @@ class Directory:
     async def pair(self, tx: Tx, person: str, channel: str, address: str) -> None:
         if await self.identify(channel, address) not in (None, person):
             raise Conflict("This account already belongs to someone else here.")
-        if getattr(self._users[person], channel) not in (None, address):
+        if getattr(self.user(person), channel) not in (None, address):
             raise Conflict(f"The config already names another {channel} account for {person}.")
         await Account.filter(person=person, channel=channel).delete()
         await Account.filter(id=f"{channel} {address}").delete()

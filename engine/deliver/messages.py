@@ -87,7 +87,7 @@ class Messages:
         await self._file(tx, message, routing)
         await self._share_insight(tx, message)
         if message.recipient not in self._directory.names:
-            await self.drop(tx, message, "Its recipient is no longer in the config.")
+            await self.drop(tx, message, "Its recipient is no longer here.")
         elif routing.route == "now":
             channels = recipient.chain(message).first
             for channel in channels:
@@ -107,7 +107,9 @@ class Messages:
 
     async def reply(self, tx: Tx, person: str, card: Card, channel: str, chat: str) -> None:
         """Answer a command where it was given."""
-        message = await draft(tx, person, card, kind="reply", timely=True).put()
+        message = draft(tx, person, card, kind="reply", timely=True)
+        message.watched = card.secret
+        await message.put()
         await deliveries.enqueue(tx, message, channel, chat)
 
     async def delivered(self, tx: Tx, message: Message, channel: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
@@ -60,10 +60,21 @@ class View:
         return [trigger for trigger in self.triggers.values() if trigger.source == source]
 
 
+async def pass_on_overrides(tx: Tx, old: str, new: str) -> None:
+    """What one person made or changed from chat becomes another's."""
+    if fact := await Fact.find(_FACT):
+        fact.value = {
+            key: made | {"by": new} if made["by"] == old else made for key, made in fact.value.items()
+        }
+        await fact.put()
+        tx.forget(_FACT)
+
+
 class Live:
     """The stored text is its own version: it is read once a commit, and built once for each value."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, names: Collection[str] | None = None) -> None:
+        self._names = names or settings.preferences
         self._settings, self._built = settings, lru_cache(4)(self._build)
         # Only a guess, for work that is done ahead of a write and checked inside it.
         self.last_seen = self._built("{}")
@@ -131,7 +142,7 @@ class Live:
         return base.model_copy(update={key: check.validate_python(override.changes["when"])})
 
     def _maker(self, override: Override) -> str:
-        return override.by if override.by in self._settings.preferences else self._settings.owner
+        return override.by if override.by in self._names else self._settings.owner
 
     def _polled(self, base: Sync, sync: Sync, *, made: bool = False) -> Polled:
         """A change from chat takes no new baseline, so that its undo finds the history as it was."""

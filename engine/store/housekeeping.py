@@ -10,6 +10,7 @@ from engine.store.models import (
     Cached,
     Checkpoint,
     Delivery,
+    Dismissal,
     Evidence,
     Fact,
     Grant,
@@ -34,9 +35,12 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Account, "person"),
     (Checkpoint, "person"),
     (Delivery, "recipient"),
+    (Dismissal, "person"),
     (Evidence, "holder"),
+    (Evidence, "requester"),
     (Grant, "granted_by"),
     (Grant, "holder"),
+    (Grant, "requester"),
     (Guardrail, "holder"),
     (Guardrail, "made_by"),
     (Learning, "person"),
@@ -45,9 +49,12 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Nudge, "person"),
     (Plan, "person"),
     (Request, "addressee"),
+    (Request, "asked_by"),
     (Request, "holder"),
+    (Request, "requester"),
     (Task, "owner"),
     (Thought, "person"),
+    (Token, "acts_as"),
     (Token, "subject"),
 )
 
@@ -59,15 +66,22 @@ async def tidy(tx: Tx, _: str) -> datetime:
     return tx.now + timedelta(hours=1)
 
 
+async def rename(old: str, new: str) -> None:
+    for model, column in _NAMES_A_PERSON:
+        await model.filter(**{column: old}).update(**{column: new})
+    await Profile.sql("UPDATE profile SET name = ? WHERE name = ?", new, old)
+    for column in ("approvers", "told"):
+        await Request.filter(**{column: [old]}).update(**{column: [new]})
+    for key in await Token.where("purpose = 'key'"):
+        key.users = [new if user == old else user for user in key.users]
+        await key.put()
+
+
 async def adopt_default_owner(tx: Tx, settings: Settings) -> None:
     """When a first config gives the owner a name, their pairing, inbox and grants go with them."""
     fact = await Fact.find("owner") or Fact(name="owner", value={"name": settings.owner})
     if fact.value["name"] == DEFAULT_OWNER and DEFAULT_OWNER not in (*settings.users, *settings.rooms):
-        for model, column in _NAMES_A_PERSON:
-            await model.filter(**{column: DEFAULT_OWNER}).update(**{column: settings.owner})
-        await Profile.sql("UPDATE profile SET name = ? WHERE name = ?", settings.owner, DEFAULT_OWNER)
-        for column in ("approvers", "told"):
-            await Request.filter(**{column: [DEFAULT_OWNER]}).update(**{column: [settings.owner]})
+        await rename(DEFAULT_OWNER, settings.owner)
         tx.journal("owner.named", settings.owner)
     fact.value = {"name": settings.owner}
     await fact.put()

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import secrets
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from engine.store.models import Fact, Token
 from engine.store.transactions import Tx
@@ -22,11 +22,11 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-async def issue(tx: Tx, purpose: Purpose, subject: str) -> str:
+async def issue(tx: Tx, /, purpose: Purpose, subject: str, by: str = "", **powers: Any) -> str:
     secret = ("lw_" if purpose == "key" else "") + secrets.token_hex(20)
     expires_at = tx.now + LIFETIMES[purpose] if purpose in LIFETIMES else None
-    await Token.create(hash=digest(secret), purpose=purpose, subject=subject, expires_at=expires_at)
-    tx.journal(f"{purpose}.issued", subject)
+    await Token.create(hash=digest(secret), purpose=purpose, subject=subject, expires_at=expires_at, **powers)
+    tx.journal(f"{purpose}.issued", subject, by, **powers)
     return secret
 
 

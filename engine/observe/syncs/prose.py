@@ -24,9 +24,12 @@ def passage(text: object) -> str:
     return _UNSTORABLE.sub("\ufffd", cut(str(text).replace("\r\n", "\n").strip(), LONGEST_TEXT))
 
 
-def without_markup(html: str) -> str:
+def without_markup(html: str, *, links: bool = False) -> str:
     page = LexborHTMLParser(html[:LONGEST_HTML])
     page.strip_tags(["head", "script", "style", "template"])
+    for anchor in page.css("a[href]") if links else ():
+        if (address := web_link(anchor.attributes["href"])) and address != anchor.text().strip():
+            anchor.insert_after(f" ({address})")
     for block in page.css(_BLOCKS):
         block.insert_before(_BREAK)
         block.insert_after(_BREAK)

@@ -1,0 +1,66 @@
+"""The Apprise API's /notify."""
+
+import re
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from aiohttp import web
+from pydantic import AliasChoices, Field
+from pydantic_core import from_json
+
+from bot.api.problems import Rejected
+from bot.api.senders.door import Door, Lenient, Notice, form_of, refusing, report
+from bot.api.senders.markup import from_html
+from engine.config.values import Keyword
+
+
+class _Payload(Lenient):
+    title: str = ""
+    body: str = ""
+    type: Annotated[Literal["info", "success", "warning", "failure", ""], Keyword] = ""
+    format: Annotated[Literal["text", "markdown", "html", ""], Keyword] = ""
+    tag: str | list[str] = Field("", validation_alias=AliasChoices("tag", "tags"))
+    urls: Any = None
+    attachment: Any = Field(None, validation_alias=AliasChoices("attachment", "attachments", "attach"))
+
+
+def routes(door: Door) -> list[web.RouteDef]:
+    handler = refusing(partial(_notify, door), _refuse)
+    return [web.post(f"/apprise/notify{end}", handler) for end in ("", "/", "/{key}", "/{key}/")]
+
+
+async def _notify(door: Door, http: web.Request) -> web.Response:
+    caller = await door.admit(
+        http, http.match_info.get("key", ""), http.headers.get("X-Apprise-Config-ID", "")
+    )
+    notice = _notice(_Payload.model_validate({**http.query, **await _fields(http)}))
+    # Apprise takes any status but 200 for a failure, so a held message gets that too.
+    return web.json_response({"error": None}, headers=report(notice, await door.post(http, caller, notice)))
+
+
+async def _fields(http: web.Request) -> dict[str, Any]:
+    if http.content_type != "application/json":
+        form = await form_of(http)
+        return form | ({"attachment": True} if None in form.values() else {})
+    try:
+        return {**from_json(await http.read())}
+    except (ValueError, TypeError):
+        raise Rejected(400, "The body is not a JSON object.") from None
+
+
+def _notice(payload: _Payload) -> Notice:
+    if not (payload.body.strip() or payload.title.strip() or payload.attachment):
+        raise Rejected(400, "Give a body.")
+    tags = payload.tag if isinstance(payload.tag, str) else ",".join(payload.tag)
+    return Notice(
+        payload.title,
+        from_html(payload.body) if payload.format == "html" else payload.body,
+        "markdown" if payload.format == "markdown" else "text",
+        "failure" if payload.type == "failure" else "medium",
+        to=tuple(re.split(r"[\s,]+", tags)),
+        ignored=tuple(name for name in ("urls", "attachment") if getattr(payload, name)),
+    )
+
+
+def _refuse(status: int, detail: str) -> web.Response:
+    return web.json_response({"error": detail}, status=431 if status == 413 else status)

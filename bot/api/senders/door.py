@@ -1,0 +1,136 @@
+"""What the senders' formats share: the key, the urgency, the one commit, and refusing in the sender's own way."""
+
+import base64
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from bot.api.keys import Caller, Keys
+from bot.api.messages import post_message
+from bot.api.problems import Rejected, unreadable
+from bot.api.schemas import MessageView, NewMessage
+from engine.config.values import URGENCIES, Urgency
+from engine.deliver.messages import Messages
+from engine.store.database import Store
+from engine.text import listing
+
+LONGEST_TITLE = 120
+# The person is told of these too, since they would otherwise not know that something is missing.
+_MISSED = ("attachment", "actions", "delay")
+
+
+class Lenient(BaseModel):
+    """Senders add fields of their own, and write null for what they leave out."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What a sender said, in Leeway's terms."""
+
+    title: str
+    body: str
+    format: Literal["text", "markdown"]
+    # A failure has no urgency of its own: whoever set up the sender says whether it is worth waking for.
+    urgency: Urgency | Literal["failure"]
+    # Topics, tags or channels. The first that names someone whom the key reaches gets the message.
+    to: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+
+Serve = Callable[[web.Request], Awaitable[web.Response]]
+Refuse = Callable[[int, str], web.Response]
+
+
+def refusing(serve: Serve, refuse: Refuse) -> Handler:
+    async def handle(http: web.Request) -> web.Response:
+        try:
+            return await serve(http)
+        except ValidationError as error:
+            return refuse(400, str(unreadable(error)))
+        except web.HTTPRequestEntityTooLarge:
+            return refuse(413, "A request body may be 1 MiB at most.")
+        except Rejected as error:
+            response = refuse(error.status, str(error))
+            response.headers.update(error.headers or {})
+            return response
+
+    return handle
+
+
+async def form_of(http: web.Request) -> dict[str, str | None]:
+    """A file's value is None."""
+    try:
+        form = await http.post()
+    except (ValueError, LookupError):
+        raise Rejected(400, "The form could not be read.") from None
+    return {name: value if isinstance(value, str) else None for name, value in form.items()}
+
+
+def decoded(text: str) -> str:
+    """Base64 of either alphabet, padded or not. Empty if it is neither."""
+    with suppress(ValueError):
+        return base64.urlsafe_b64decode(text + "==").decode()
+    return ""
+
+
+def credential(authorization: str) -> str:
+    """A bearer token, or the password of basic auth, or its user name if it has no password."""
+    scheme, _, value = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        user, _, password = decoded(value.strip()).partition(":")
+        return password or user
+    return value.strip() if scheme.lower() == "bearer" else ""
+
+
+class Door:
+    def __init__(self, store: Store, keys: Keys, messages: Messages) -> None:
+        self._store, self._keys, self._messages = store, keys, messages
+
+    async def admit(self, http: web.Request, *elsewhere: str) -> Caller:
+        """`elsewhere` are the other places where this format can carry a key."""
+        return await self._keys.admit(credential(http.headers.get("Authorization", "")), *elsewhere)
+
+    async def post(self, http: web.Request, caller: Caller, notice: Notice) -> MessageView:
+        title, body = notice.title.strip(), notice.body.strip()
+        if not title and notice.format == "text" and len(body) <= LONGEST_TITLE and "\n" not in body:
+            title, body = body, ""
+        message = NewMessage(
+            title=title or f"From {caller.name}",
+            body=body,
+            format=notice.format,
+            urgency=_urgency(http, notice),
+            user=next(filter(caller.reaches, notice.to), None),
+        )
+        missed = [name for name in _MISSED if name in notice.ignored]
+        notes = (f"Leeway left out its {listing(missed)}.",) if missed else ()
+        return await self._store.write(post_message, self._messages, caller, message, notes)
+
+
+def report(notice: Notice, posted: MessageView) -> dict[str, str]:
+    """As headers, since senders compare the body."""
+    ignored = {"Leeway-Ignored": ", ".join(notice.ignored)} if notice.ignored else {}
+    return {"Leeway-Message": posted.id, "Leeway-Route": posted.route, **ignored}
+
+
+def _urgency(http: web.Request, notice: Notice) -> Urgency:
+    failure, ceiling = _option(http, "failure", "high"), _option(http, "ceiling", "critical")
+    return min(failure if notice.urgency == "failure" else notice.urgency, ceiling, key=URGENCIES.index)
+
+
+def _option(http: web.Request, name: str, default: Urgency) -> Urgency:
+    given = (http.query.get(name) or http.headers.get(f"Leeway-{name}") or default).lower()
+    if given not in URGENCIES:
+        raise Rejected(400, f"{name} is {listing(URGENCIES, 'or')}.")
+    return cast(Urgency, given)
