@@ -12,7 +12,16 @@ from benchmarks.memory import MEMORIES, Language
 from engine.store.fields import time_text
 
 CHAT, CARDS = 1001, 100
-FORMS = ("{}", "{}", "{}. {}", "Can you find {}?", "what is {}", "I think {}", "please send {}", "I like {}")
+FORMS = (
+    "{}",
+    "{}",
+    "{}. {}",
+    "Can you find {}?",
+    "what is {}",
+    "I am not sure about {}",
+    "please send {}",
+    "I like {}",
+)
 _INSERT = """
     INSERT INTO memory (id, created_at, updated_at, person, kind, text, words, source, origin, confidence, tags)
     VALUES (?1, ?2, ?2, 'p0', 'conversation', ?3, '', 'person', '', 1, '[]')

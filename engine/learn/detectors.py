@@ -20,7 +20,7 @@ class Detectors:
     def __init__(self, settings: LearningSettings) -> None:
         self._settings = settings
         self._stated: deque[tuple[Sign, statements.Statement]] = deque(maxlen=MOST_WEIGHED)
-        self._said: deque[habits.Deed] = deque(maxlen=MOST_WEIGHED)
+        self._said: deque[tuple[Sign, str]] = deque(maxlen=MOST_WEIGHED)
         self._done: deque[habits.Deed] = deque(maxlen=MOST_WEIGHED)
         self._answers: deque[tuple[Sign, str | None]] = deque(maxlen=MOST_WEIGHED)
         self._told: defaultdict[str, deque[Sign]] = defaultdict(lambda: deque(maxlen=MOST_WEIGHED))
@@ -29,7 +29,7 @@ class Detectors:
     def said(self, sign: Sign, text: str) -> None:
         found = statements.read(text)
         self._stated.extend((sign, statement) for statement in found)
-        self._said.append(habits.Deed(sign) if found else habits.said(sign, text))
+        self._said.append((sign, "" if found else text))
 
     def did(self, sign: Sign, action: str, params: Mapping[str, Any]) -> None:
         self._done.append(habits.did(sign, action, params))
@@ -49,7 +49,11 @@ class Detectors:
         yield self._channel()
         yield from map(self._unwanted, self._dismissed)
         yield from statements.stated(self._stated, self._settings)
-        deeds = list(merge(self._said, self._done, key=lambda deed: deed.sign.at))
+        said = []
+        for sign, text in self._said:
+            said.append(habits.said(sign, text))
+            yield None
+        deeds = list(merge(said, self._done, key=lambda deed: deed.sign.at))
         yield from habits.Habits(deeds, self._told, self._settings).patterns()
 
     def patterns(self) -> list[Pattern]:

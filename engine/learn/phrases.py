@@ -232,13 +232,19 @@ AGAINST = _any(
     r"enough|can'?t|tired|sick)\b"
 )
 
-# A quick look, to spare most messages the rest.
-STATES = re.compile(
-    r"\b(?:i|my|me|you|no|not|nope|never|don|dont|do|always|stop|quit|avoid|enough|too|keep|be|use|prefer|"
-    r"love|hate|wrong|sorry|again|"
-    r"correction|please|pls|before|limits|free|stay|from|forward|future|less|fewer|more|drop|skip|cut|"
-    r"lose|stick|answer|reply|write|can)\b"
-)
+# Every statement has one of these words, so a quick look spares most messages the rest.
+_CUES = """
+    prefer preference favourite favorite always like love enjoy appreciate fan rather works work suit suits hate
+    dislike detest loathe stand bear don dont doesn doesnt not no never sick tired stop quit avoid enough annoy
+    annoys irritate irritates bother bothers drive drives before mustn mustnt shouldn shouldnt stay limits may
+    allowed permission free without whenever anytime time own my live based moved call allergic vegetarian vegan
+    pescatarian coeliac celiac intolerant nope wrong incorrect sorry again correction meant said told asked telling
+    instead now forward future general rule default anymore more ever too emoji emojis emoticons bullet bullets
+    bulleted prose paragraphs sentences short shorter brief briefer concise terse succinct point long longer lengthy
+    detail details detailed verbose wordy thorough depth text essays formal stiff casual informal chatty metric
+    celsius kilometres kilometers imperial fahrenheit clock format pm jargon plain
+"""
+CUES = frozenset(_CUES.split())
 ASKS = _any(
     r"(?:\w+, )?(?:(?:can|could|would|will) (?:you|i)|i (?:need|want|'d like|would like)|i'd like|help me|"
     r"let me see|let's|time (?:for|to)|any|"

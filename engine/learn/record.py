@@ -14,7 +14,7 @@ from engine.store.models import Answered, Memory
 
 AT_A_TIME = 200
 # In seconds. A tap takes many turns of the event loop, so the rest is a real sleep.
-STINT, REST = 0.004, 0.001
+STINT, REST = 0.003, 0.001
 
 # Each has an `id` and an `at`, and takes the person.
 _SAID = """

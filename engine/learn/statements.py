@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from engine.config.learning import LearningSettings
 from engine.learn import phrases
-from engine.learn.patterns import Pattern, Sign, Topics, same_topic, stems
+from engine.learn.patterns import WORD, Pattern, Sign, Topics, same_topic, stems
 from engine.store.models.learnings import Category
 from engine.think.likeness import Gist
 
@@ -42,7 +42,7 @@ class _Clause(NamedTuple):
 
 
 def read(message: str) -> list[Statement]:
-    if not phrases.STATES.search(message.lower()):
+    if phrases.CUES.isdisjoint(WORD.findall(message.lower())):
         return []
     found = (
         _style(clause) or _boundary(clause) or _fact(clause) or _liking(clause) or _correction(clause)
