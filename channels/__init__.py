@@ -1,5 +1,7 @@
 """Channels translate: cards to the wire, and the wire to taps and text. They decide nothing."""
 
+import asyncio
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from channels.inbound import Channel, Front
@@ -26,6 +28,12 @@ def open_channels(settings: Settings, front: Front, links: "Links | None" = None
 
         channels.append(EmailChannel(settings.channels.email, links))
     return channels
+
+
+async def check_channel(settings: Settings, name: str) -> str:
+    """Says what the service made of the credentials, or raises `SendError`. Nothing is sent or taken."""
+    module = await asyncio.to_thread(import_module, f"channels.{name}.check")
+    return str(await module.check(getattr(settings.channels, name)))
 
 
 def open_mailer(settings: Settings) -> "Mailer | None":

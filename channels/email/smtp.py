@@ -56,6 +56,11 @@ class Smtp:
         finally:
             self._slots.release()
 
+    async def check(self) -> None:
+        """Log in and name the sender, but no recipient."""
+        self._idle.append(await self._begin())
+        await self.close()
+
     async def close(self) -> None:
         while self._idle:
             client = self._idle.pop()

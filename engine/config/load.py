@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from dotenv import dotenv_values
 from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
@@ -33,21 +34,42 @@ _QUOTE_HINT = "Indent with spaces, and quote a value that starts with one of * @
 
 
 def load(path: Path | None, environ: Mapping[str, str]) -> Settings:
-    path = path or (Path(environ["LEEWAY_CONFIG"]) if environ.get("LEEWAY_CONFIG") else None)
-    if not path and (text := environ.get("LEEWAY_CONFIG_YAML")):
-        return parse(text, "LEEWAY_CONFIG_YAML", environ)
+    path = config_file(path, environ)
+    file, text = secrets_file(path), environ.get("LEEWAY_CONFIG_YAML", "")
+    name = str(path or ("LEEWAY_CONFIG_YAML" if text else "the default config"))
+    try:
+        settings = parse(path.read_bytes() if path else text, name, {**read_secrets(file), **environ})
+    except OSError as error:
+        raise StartupError(f"Cannot read {path}: {error.strerror}.") from None
+    settings._secrets_file = str(file)
+    return settings
+
+
+def config_file(path: Path | None, environ: Mapping[str, str]) -> Path | None:
+    if named := path or environ.get("LEEWAY_CONFIG"):
+        return Path(named)
+    if environ.get("LEEWAY_CONFIG_YAML"):
+        return None
     nearby = [file for file in map(Path, ("config.yaml", "config.yml")) if file.exists()]
-    if not path and len(nearby) > 1:
+    if len(nearby) > 1:
         raise StartupError(
             "There is both a config.yaml and a config.yml. Keep one, or name it with --config."
         )
-    if not path and not nearby:
-        return parse("", "the default config", environ)
-    path = path or nearby[0]
+    return next(iter(nearby), None)
+
+
+def secrets_file(config: Path | None) -> Path:
+    """Not `.env`, which may be another program's, with a PORT and a DATABASE_URL of its own."""
+    return (config.parent if config else Path()) / "leeway.env"
+
+
+def read_secrets(file: Path) -> dict[str, str]:
     try:
-        return parse(path.read_bytes(), str(path), environ)
+        return {name: value for name, value in dotenv_values(file, interpolate=False).items() if value}
     except OSError as error:
-        raise StartupError(f"Cannot read {path}: {error.strerror}.") from None
+        raise StartupError(f"Cannot read {file}: {error.strerror}.") from None
+    except UnicodeError:
+        raise StartupError(f"Cannot read {file}: it is not text in UTF-8.") from None
 
 
 def parse(text: str | bytes, name: str, environ: Mapping[str, str]) -> Settings:

@@ -1,0 +1,61 @@
+"""`leeway demo`: a scripted day on a throwaway Leeway."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+import typer
+
+from bot.cli.demo.stage import open_stage
+from bot.cli.demo.story import Audience, Story
+from bot.cli.init.prompts import local_zone
+from engine.errors import LeewayError
+
+
+class Nobody:
+    """Takes the usual answer to everything, at once."""
+
+    async def line(self) -> str:
+        return ""
+
+    async def beat(self) -> None:
+        """There is no reader to wait for."""
+
+
+class Terminal:
+    async def line(self) -> str:
+        """Reads only once a line is there, so that an answer from the inbox can end the wait."""
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(sys.stdin, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(sys.stdin)
+        return sys.stdin.readline()
+
+    async def beat(self) -> None:
+        await asyncio.sleep(1.5)
+
+
+def perform(auto: bool) -> None:
+    try:
+        with suppress(asyncio.CancelledError):
+            asyncio.run(_until_stopped(Nobody() if auto or not sys.stdin.isatty() else Terminal()))
+    except LeewayError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+    typer.echo("The demo's database is gone.")
+
+
+async def _until_stopped(audience: Audience) -> None:
+    playing = asyncio.create_task(play(audience))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, playing.cancel)
+    await playing
+
+
+async def play(audience: Audience) -> None:
+    async with open_stage(ZoneInfo(local_zone())) as stage:
+        await Story(stage, audience).tell()

@@ -1,0 +1,51 @@
+"""What starts without complaint, but is unlikely to be what was meant."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from bot.cli.doctor.findings import Finding
+from engine.config.communication import CHAT_CHANNELS
+from engine.config.preferences import Preferences
+from engine.config.settings import Settings
+
+
+def on_secrets(file: Path) -> Iterator[Finding]:
+    if not file.is_file():
+        return
+    if file.stat().st_mode & 0o077:
+        fix = f"Run chmod 600 {shlex.quote(str(file))}"
+        yield Finding("secrets", "failed", f"{file} is open to other users of this machine.", fix)
+    else:
+        yield Finding("secrets", "ok", f"Only its owner can read {file}.")
+
+
+def on_webhooks(settings: Settings) -> Iterator[Finding]:
+    paths = {f"source {name}": f"/hooks/{name}" for name, source in settings.sources.items() if source.secret}
+    if settings.channels.slack and not settings.channels.slack.app_token:
+        paths["slack"] = "/slack/events"
+    for name, path in paths.items():
+        if url := settings.server.public_url:
+            yield Finding(name, "ok", f"It takes webhooks at {url}{path}.")
+        else:
+            fix = f"Unless the sender is on this network, set server.public_url and point it at {path} there."
+            yield Finding(name, "warning", "It takes webhooks, but Leeway has no public URL.", fix)
+
+
+def on_person(settings: Settings, person: str, chats: Iterable[str], set_: Preferences) -> Iterator[Finding]:
+    name, reached = f"user {person}", list(chats)
+    unpaired = [chat for chat in CHAT_CHANNELS if getattr(settings.channels, chat) and chat not in reached]
+    if reached:
+        yield Finding(name, "ok", f"Reached by {', '.join(reached)}.")
+    elif unpaired:
+        fix = f"Run leeway pair {person} while Leeway is serving."
+        yield Finding(name, "warning", "Not paired, so requests reach only the web inbox.", fix)
+    else:
+        fix = f"Add a chat service under channels, or channels.email and users.{person}.email."
+        yield Finding(name, "warning", "Requests reach only the web inbox.", fix)
+    if not set_.zone:
+        fix = f"Type /timezone and a city, or set users.{person}.timezone."
+        yield Finding(name, "warning", "No time zone, so reminders and the digest follow UTC.", fix)
+    if not set_.quiet:
+        fix = "Type /quiet 22:00-08:00, or set user_communication.quiet_hours."
+        yield Finding(name, "warning", "Quiet hours are off, so messages arrive at night.", fix)

@@ -1,0 +1,45 @@
+"""What a check found, and running one within a time limit."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from engine.deliver.senders import SendError
+from engine.errors import LeewayError
+from engine.observe.events import PollFailed
+from engine.text import Secrets, visible
+
+SECONDS = 20.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str = ""
+
+    def without(self, secrets: Secrets) -> "Finding":
+        return replace(self, detail=visible(secrets.scrub(self.detail)), fix=visible(secrets.scrub(self.fix)))
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    # Says what works, or raises.
+    attempt: Callable[[], Awaitable[str]]
+    fix: str
+
+    async def run(self, seconds: float = SECONDS) -> Finding:
+        try:
+            async with asyncio.timeout(seconds):
+                return Finding(self.name, "ok", await self.attempt())
+        except TimeoutError:
+            cause = f"No answer in {seconds:g} s."
+        except (LeewayError, SendError, PollFailed) as error:
+            cause = str(error)
+        except Exception as error:
+            # A library's own words may hold a secret in a spelling that would not be blotted out.
+            cause = f"It could not be checked ({type(error).__name__})."
+        return Finding(self.name, "failed", cause, self.fix)

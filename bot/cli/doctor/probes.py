@@ -1,0 +1,111 @@
+"""Trying each thing that the config names, without sending, running or storing anything."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from bot.cli.doctor.findings import Probe
+from channels import check_channel
+from engine.act.executors.output import Scrubber
+from engine.act.executors.process import locate
+from engine.config.communication import PUSH_CHANNELS
+from engine.config.settings import Settings
+from engine.config.syncs.data import Command
+from engine.errors import Invalid
+from engine.observe.fetch import Fetcher, Poll
+from engine.observe.live import Live, Polled
+from engine.observe.syncs.values import typed_fields
+from engine.store.transactions import system_clock
+from engine.text import count
+from engine.think.exchange import Question
+
+_FIXES = {
+    "telegram": "Check channels.telegram. @BotFather shows the token under /mybots.",
+    "slack": "Check channels.slack. The tokens are on the app's pages at api.slack.com/apps.",
+    "email": "Check host, port, tls, the login and the sender under channels.email.",
+}
+_INSTALL = "Install the program, or give its full path."
+
+
+def probes(settings: Settings) -> Iterator[Probe]:
+    for name in PUSH_CHANNELS:
+        if getattr(settings.channels, name):
+            yield Probe(name, partial(check_channel, settings, name), _FIXES[name])
+    yield from _polls(settings)
+    for name in settings.mcp_servers:
+        fix = f"Check the command or url, and the credentials, under mcp_servers.{name}."
+        yield Probe(f"mcp {name}", partial(_list_tools, settings, name), fix)
+    for name, action in settings.actions.items():
+        for label, way in ((f"action {name}", action), (f"undo of {name}", action.undo)):
+            if way and way.command:
+                yield Probe(label, partial(_find, way.command.argv[0].source, way.command.cwd), _INSTALL)
+    if settings.model:
+        fix = "Check its name, api_key and base_url under model."
+        yield Probe("model", partial(_greet_model, settings, triage=False), fix)
+        if settings.model.triage:
+            yield Probe("triage model", partial(_greet_model, settings, triage=True), fix)
+
+
+def _polls(settings: Settings) -> Iterator[Probe]:
+    for name, polled in Live(settings, settings.preferences).last_seen.polled.items():
+        kind, section = ("source", "sources") if name in settings.sources else ("sync", "data_syncs")
+        if isinstance(sync := polled.settings, Command):
+            yield Probe(f"{kind} {name}", partial(_find, sync.argv[0], sync.cwd), _INSTALL)
+        else:
+            zone = settings.preferences[polled.owner].zone or ZoneInfo("UTC")
+            fix = f"Check its address, credentials and fields under {section}."
+            yield Probe(f"{kind} {name}", partial(_read, polled, zone), fix)
+
+
+async def _read(polled: Polled, zone: ZoneInfo) -> str:
+    reader = await asyncio.to_thread(import_module, polled.reader)
+    fetcher = Fetcher()
+    try:
+        snapshot = await reader.read(polled.settings, Poll(fetcher, {}, system_clock(), zone))
+    finally:
+        await fetcher.close()
+    _, problems = typed_fields(snapshot.fields, polled.types, zone)
+    if problems := [*problems, *snapshot.problems]:
+        raise Invalid(f"It was read with {count(len(problems), 'problem')}. {problems[0]}")
+    return "It can be read."
+
+
+async def _find(program: str, cwd: Path | None) -> str:
+    if cwd and not cwd.is_dir():
+        raise Invalid(f"Its cwd, {cwd}, is not a folder.")
+    found = locate(program)
+    if not (found and shutil.which((cwd or Path()).absolute() / found)):
+        raise Invalid(f"{program} is missing, or cannot be run.")
+    return f"{program} is installed. It was not run."
+
+
+async def _list_tools(settings: Settings, name: str) -> str:
+    module = await asyncio.to_thread(import_module, "engine.act.executors.mcp_server")
+    config = settings.mcp_servers[name]
+    connection = module.Connection(name, config)
+    try:
+        async with connection.use() as client:
+            return f"It lists {count(len((await client.list_tools()).tools), 'tool')}."
+    except Exception as error:
+        cause = module.Server(name, config, Scrubber(settings.secrets)).cause(error)
+        raise Invalid(f"Cannot list its tools: {cause}") from None
+    finally:
+        connection.close()
+        await asyncio.wait([connection.task])
+
+
+async def _greet_model(settings: Settings, *, triage: bool) -> str:
+    """Only a real call shows that the key, the name and the account's credit all hold."""
+    assert settings.model
+    module = await asyncio.to_thread(import_module, "engine.think.providers")
+    brief = settings.model.model_copy(update={"max_output_tokens": 16})
+    providers = await asyncio.to_thread(module.Providers, brief, settings.secrets)
+    try:
+        said = await providers.send(Question("Answer in one word.", "Ready?", triage=triage))
+    finally:
+        await providers.close()
+    return f"It answered, for {count(said.tokens, 'token')}."
