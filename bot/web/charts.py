@@ -1,6 +1,6 @@
 """The numbers behind the charts. The templates draw them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -27,7 +27,7 @@ class Line:
 
 def round_up(value: int) -> int:
     """The top of an axis: a round number whose half is whole."""
-    tops = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10))
+    tops: Iterator[int] = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10))
     return next(top for top in tops if top >= value)
 
 

@@ -7,6 +7,7 @@ from engine.config.communication import INBOX, TRAFFIC, WEEKDAYS
 from engine.deliver.directory import profile_of
 from engine.deliver.failures import failed_for
 from engine.deliver.routing import chain
+from engine.learn.figures import figures
 from engine.store.models import Sample
 
 SAMPLES = 100
@@ -74,6 +75,13 @@ async def _memory(visit: Visit) -> Context:
     return {"card": card, "words": words}
 
 
+async def _learnings(visit: Visit) -> Context:
+    return {
+        "card": await visit.card(f"learned:{visit.number()}"),
+        "figures": await figures(visit.who.name, visit.now, visit.who.hours.zone),
+    }
+
+
 async def _settings(visit: Visit) -> Context:
     who, overrides = visit.who, (await profile_of(visit.who.name)).overrides
     return {
@@ -97,5 +105,6 @@ PAGES = (
     Page("/tasks", "tasks.html", _tasks, "Tasks"),
     Page("/syncs", "syncs.html", _syncs, "Syncs"),
     Page("/memory", "memory.html", _memory, "Memory"),
+    Page("/learnings", "learnings.html", _learnings, "Learnings"),
     Page("/settings", "settings.html", _settings, "Settings"),
 )
