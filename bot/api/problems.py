@@ -70,10 +70,10 @@ async def as_problems(request: web.Request, handler: Handler) -> web.StreamRespo
         return _problem(error.status, f"{error.reason}. /openapi.json lists the calls.", allow)
     except web.HTTPException:
         raise
-    except (web.RequestPayloadError, ConnectionResetError):
+    except web.RequestPayloadError:
         return _problem(400, "The body could not be read.")
     except UNAVAILABLE as error:
-        log.warning("The database cannot be used: %s", error)
+        log.warning("Cannot serve a call: %s: %s", type(error).__name__, error)
         detail = "The database cannot be used just now. Send it again, with the same Idempotency-Key."
         return _problem(503, detail, {"Retry-After": "1"})
     except Exception:

@@ -8,6 +8,7 @@ from engine.act.asks import Actor, Ask, OwnAsk
 from engine.act.cards import can_cancel, ran_unasked, request_card, undo_status
 from engine.act.chasing import chase_of
 from engine.act.drafts import draft_request, preview
+from engine.act.questions import verdict_on_question
 from engine.config.values import Urgency
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, draft
@@ -16,6 +17,7 @@ from engine.errors import Conflict
 from engine.permit.evidence import Trust
 from engine.permit.findings import Finding, Proposal
 from engine.permit.gate import Gate
+from engine.permit.sensitive import sensitive
 from engine.permit.verdicts import UNKNOWN, Verdict
 from engine.store.models import Grant, Message, Request, Status
 from engine.store.transactions import Tx
@@ -34,8 +36,14 @@ def proposal_of(request: Request) -> Proposal:
         request.addressee,
         request.tier,
         request.built_in,
-        tuple(Finding(**ceiling) for ceiling in request.ceilings),
+        (*(Finding(**ceiling) for ceiling in request.ceilings), *sensitive(request.action, request.params)),
     )
+
+
+async def verdict_on(tx: Tx, request: Request, gate: Gate, directory: Directory) -> Verdict:
+    if request.is_question:
+        return verdict_on_question(request, directory.members(request.addressee))
+    return await gate.review(tx, proposal_of(request))
 
 
 def is_finished(request: Request) -> bool:
@@ -55,25 +63,35 @@ class Requests:
         self, gate: Gate, actions: Actions, directory: Directory, messages: Messages, turns: Turns
     ) -> None:
         self._turns = turns
-        self._gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
+        self.gate, self._actions, self._directory, self._messages = gate, actions, directory, messages
 
     async def ask(
         self, tx: Tx, ask: Ask, requester: str, by: Actor, *, consent: Actor | None = None
     ) -> Request:
         """Put a request to the gate. `consent` is a person who has seen these params and already said yes."""
         request = draft_request(tx, ask, requester, by, ask.user or self._directory.owner)
+        if request.is_question:
+            return await self._put_question(tx, request)
         if isinstance(ask, OwnAsk) and ask.built_in:
             await preview(tx, request, self._actions.built_in[ask.action.removeprefix(UNDO)], self._directory)
         request.declared = bool(request.built_in or self._actions.runner(request))
         limited = isinstance(ask, OwnAsk) and ask.limited
         if (
-            self._gate.needs_a_judge
-            and (await self._gate.review(tx, proposal_of(request))).level != "forbidden"
+            self.gate.needs_a_judge
+            and (await self.gate.review(tx, proposal_of(request))).level != "forbidden"
         ):
             self._actions.check_request(request, request.params)
             await self.await_judge(tx, request, consent, limited=limited)
         else:
             await self.rule(tx, request, consent, limited=limited)
+        return request
+
+    async def _put_question(self, tx: Tx, request: Request) -> Request:
+        self.apply(request, verdict := await verdict_on(tx, request, self.gate, self._directory))
+        tx.journal(
+            "request.made", request.id, request.requester, action=request.action, **_ruling_of(request)
+        )
+        await self._put_to_people(tx, request, verdict)
         return request
 
     async def await_judge(
@@ -86,7 +104,7 @@ class Requests:
         await self.publish(tx, request)
 
     async def rule(self, tx: Tx, request: Request, consent: Actor | None, *, limited: bool) -> None:
-        ruling = await self._gate.judge(tx, proposal_of(request))
+        ruling = await self.gate.judge(tx, proposal_of(request))
         self.apply(request, ruling.verdict)
         request.grant_ids = [grant.id for grant in ruling.grants]
         request.offer = ruling.offer.model_dump() if ruling.offer else None
@@ -160,6 +178,7 @@ class Requests:
     async def _put_to_people(self, tx: Tx, request: Request, verdict: Verdict) -> None:
         await self.publish(tx, request)
         await self.tell(tx, request)
+        _wake_requester(tx, request)
         for at in filter(
             None, (request.expires_at, chase_of(request, verdict, self._directory).next_at(request))
         ):
@@ -217,9 +236,8 @@ class Requests:
         if has_cards:
             closing, lazily = request.status != "pending", request.status == "expired"
             await self._messages.update(tx, request_card(request), closing=closing, lazily=lazily)
-        if request.continuation and is_finished(request):
-            kind, _, subject = request.continuation.partition(" ")
-            tx.schedule(kind, subject)
+        if is_finished(request):
+            _wake_requester(tx, request)
         if undone := request.undoes and await Request.load(request.undoes):
             undone.undo_id, undone.undo_status = request.id, undo_status(request)
             await self.publish(tx, undone)
@@ -234,7 +252,7 @@ class Requests:
 
     async def still_allowed(self, tx: Tx, request: Request) -> bool:
         """Settles it as forbidden if the config has come to forbid it."""
-        verdict = await self._gate.review(tx, proposal_of(request))
+        verdict = await verdict_on(tx, request, self.gate, self._directory)
         if verdict.level == "forbidden":
             self.apply(request, verdict)
             await self._forbid(tx, request)
@@ -249,7 +267,7 @@ class Requests:
         grants = [await Grant.load(grant_id) for grant_id in request.grant_ids]
         held = grants and not any(grant.revoked_at for grant in grants)
         earned = Finding(request.level, request.source, request.reason) if held else UNKNOWN
-        verdict = await self._gate.review(tx, proposal_of(request), earned)
+        verdict = await self.gate.review(tx, proposal_of(request), earned)
         if verdict.level != "needs_approval":
             return True
         self.apply(request, verdict)
@@ -261,15 +279,18 @@ class Requests:
 
     async def may_repeat(self, tx: Tx, request: Request, actor: Actor) -> bool:
         """Whether this person's one tap would be enough to approve it today."""
-        verdict = await self._gate.review(tx, proposal_of(request))
+        verdict = await self.gate.review(tx, proposal_of(request))
         return actor.person in verdict.approvers and verdict.quorum == 1 and not verdict.high_risk
 
     async def review_pending(self, tx: Tx) -> None:
         """After a restart the config may name other approvers, or forbid what is waiting."""
-        for request in await Request.where("status = 'pending' AND unjudged IS NULL"):
+        for request in await Request.where("status = 'pending'"):
             before = (request.approvers, request.quorum, request.high_risk, request.offer)
             if request.addressee not in self._directory.names:
                 request.addressee = self._directory.owner
+                await request.put()
+            if request.unjudged:
+                continue
             allowed = await self.still_allowed(tx, request)
             if allowed and before != (request.approvers, request.quorum, request.high_risk, request.offer):
                 await self.publish(tx, request)
@@ -278,6 +299,12 @@ class Requests:
 
 def _is_enough(consent: Actor, request: Request) -> bool:
     return consent.person in request.approvers and request.quorum == 1 and not request.high_risk
+
+
+def _wake_requester(tx: Tx, request: Request) -> None:
+    if request.continuation:
+        kind, _, subject = request.continuation.partition(" ")
+        tx.schedule(kind, subject)
 
 
 def _start_delay(tx: Tx, request: Request) -> None:

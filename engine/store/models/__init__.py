@@ -1,5 +1,6 @@
 """Every table. All times are UTC."""
 
+from engine.store.models.learnings import Answered, Checkpoint, Learning
 from engine.store.models.memories import Memory, MemoryKind, Source
 from engine.store.models.messages import (
     Account,
@@ -13,16 +14,19 @@ from engine.store.models.messages import (
     Role,
     State,
 )
+from engine.store.models.nudges import Nudge
 from engine.store.models.plans import Plan
 from engine.store.models.requests import Evidence, Grant, Guardrail, Outcome, Request, Status
-from engine.store.models.service import Entry, Fact, Receipt, Token, Work
+from engine.store.models.service import Entry, Fact, Person, Receipt, Token, Work
 from engine.store.models.thinking import Cached, Thought
 from engine.store.models.watching import Effect, Event, Match, Sample, SyncRow, SyncState, Task, TriggerState
 
 __all__ = [
     "Account",
+    "Answered",
     "Cached",
     "Chat",
+    "Checkpoint",
     "Delivery",
     "Dismissal",
     "Effect",
@@ -33,12 +37,15 @@ __all__ = [
     "Grant",
     "Guardrail",
     "Kind",
+    "Learning",
     "Listed",
     "Match",
     "Memory",
     "MemoryKind",
     "Message",
+    "Nudge",
     "Outcome",
+    "Person",
     "Plan",
     "Profile",
     "Receipt",
