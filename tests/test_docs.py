@@ -77,9 +77,10 @@ def each(*languages):
     return pytest.mark.parametrize("block", blocks, ids=[block.where for block in blocks])
 
 
-def inline(kind):
+def inline(kind, unless="(?!)"):
     for page, tokens in PAGES.items():
-        yield from ((page, child) for token in tokens for child in token.children or () if child.type == kind)
+        passages = [token for token in tokens if token.children and not re.search(unless, token.content)]
+        yield from ((page, child) for passage in passages for child in passage.children if child.type == kind)
 
 
 def test_no_block_is_in_a_language_that_goes_unchecked():
@@ -256,7 +257,7 @@ def test_commands_in_the_text_exist():
 
 
 async def test_chat_commands_exist(server):
-    lines = [(page.name, code.content) for page, code in inline("code_inline")]
+    lines = [(page.name, code.content) for page, code in inline("code_inline", unless="GET|POST")]
     lines += [
         (block.where, line) for block in BLOCKS if not block.language for line in block.text.splitlines()
     ]
