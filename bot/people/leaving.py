@@ -15,8 +15,10 @@ from engine.permit.grants import Grants
 from engine.store.housekeeping import rename
 from engine.store.models import (
     Account,
+    Checkpoint,
     Delivery,
     Grant,
+    Learning,
     Memory,
     Message,
     Nudge,
@@ -45,7 +47,7 @@ async def retire(tx: Tx, settings: Settings, name: str, by: str) -> None:
         tx.journal("task.deleted", task.id, by)
     await Token.filter(subject=name).delete()
     await Profile.filter(name=name).delete()
-    for model in (Account, Nudge, Plan):
+    for model in (Account, Checkpoint, Learning, Nudge, Plan):
         await model.filter(person=name).delete()
     if await Memory.filter(person=name).delete():
         tx.schedule(SCRUB)
