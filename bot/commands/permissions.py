@@ -1,9 +1,11 @@
 """/permissions: what may run unasked, the evidence for it, and what is on the way to an offer."""
 
 from collections.abc import AsyncIterator
+from itertools import islice
 
 from bot.commands.paging import Page
 from bot.commands.registry import Commands, Reply, Use
+from bot.commands.settled import latest_settled
 from engine.act.grant_cards import grant_card
 from engine.act.requests import proposal_of, trust_of
 from engine.config.settings import Settings
@@ -81,8 +83,10 @@ class PermissionCommands:
             self._directory.audiences(use.person),
             approvals_needed(self._settings.permission_thresholds),
         )
-        answered = f"holder IN ({marks(mine)}) AND status = 'approved' AND answered_by IS NOT NULL"
-        requests = await Request.where(f"{answered} ORDER BY settled_at DESC, id DESC LIMIT 50", *mine)
+        answered = await latest_settled(mine, "status = 'approved' AND answered_by IS NOT NULL", limit=50)
+        requests = await Request.where(
+            f"id IN ({marks(answered)}) ORDER BY settled_at DESC, id DESC", *answered
+        )
         latest = {
             trust_of(request): request for request in reversed(requests) if request.requester not in mine
         }
@@ -138,7 +142,7 @@ class PermissionCommands:
         ]
         scope, trust = scope_of(grant), (grant.holder, grant.requester, grant.action)
         answers = await Evidence.where(
-            f"{OF_TRUST} AND at <= ? ORDER BY id DESC LIMIT 300", *trust, grant.created_at
+            f"{OF_TRUST} AND at <= ? ORDER BY at DESC, id DESC LIMIT 300", *trust, grant.created_at
         )
         items = [
             Item(
@@ -148,10 +152,9 @@ class PermissionCommands:
                     " · ".join(f"{name}: {show(value)}" for name, value in answer.params.items()), 160
                 ),
             )
-            for answer in answers
-            if scope.covers(answer.params)
+            for answer in islice((one for one in answers if scope.covers(one.params)), EVIDENCE)
         ]
-        return grant_card(grant, *notes).model_copy(update={"items": tuple(items[:EVIDENCE])})
+        return grant_card(grant, *notes).model_copy(update={"items": tuple(items)})
 
 
 def _item(grant: Grant) -> Item:

@@ -2,6 +2,7 @@
 
 from bot.commands.paging import Page
 from bot.commands.registry import Commands, Reply, Use
+from bot.commands.settled import latest_settled
 from engine.act.answers import answerable
 from engine.act.asks import Actor
 from engine.act.cards import request_card, status_of
@@ -11,7 +12,6 @@ from engine.deliver.directory import Directory
 from engine.deliver.lists import as_item
 from engine.errors import Invalid
 from engine.store.models import Request
-from engine.store.rows import marks
 
 LATEST = 200
 
@@ -54,13 +54,8 @@ class UndoCommands:
     async def _latest(self, use: Use, like: Request | None) -> list[str]:
         mine = self._directory.audiences(use.person)
         same = ("AND requester = ? AND action = ?", like.requester, like.action) if like else ("",)
-        return await Request.ids(
-            f"holder IN ({marks(mine)}) AND status = 'approved' AND answered_by IS NULL AND NOT reads {same[0]}"
-            " ORDER BY settled_at DESC, id DESC LIMIT ?",
-            *mine,
-            *same[1:],
-            LATEST,
-        )
+        unasked = f"status = 'approved' AND answered_by IS NULL AND NOT reads {same[0]}"
+        return await latest_settled(mine, unasked, *same[1:], limit=LATEST)
 
     async def _list(self, use: Use, like: Request | None, number: str) -> Card:
         ids = await self._latest(use, like)

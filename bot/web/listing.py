@@ -1,6 +1,8 @@
 """What an inbox holds, read a page at a time."""
 
 from dataclasses import dataclass
+from heapq import nlargest
+from itertools import product
 
 from tortoise.functions import Count
 from tortoise.queryset import QuerySet
@@ -8,10 +10,12 @@ from tortoise.queryset import QuerySet
 from engine.deliver.cards import Card
 from engine.deliver.messages import card_of
 from engine.store.models import Message
+from engine.store.rows import marks
 from engine.text import one_line, visible
 
 SIZE = 25
 MOST_RINGING = 50
+_UNLISTED = ("reply", "summary")
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Listing:
 
 
 def _messages(audiences: list[str]) -> QuerySet[Message]:
-    return Message.filter(recipient__in=audiences).exclude(kind__in=("reply", "summary"))
+    return Message.filter(recipient__in=audiences).exclude(kind__in=_UNLISTED)
 
 
 async def waiting(audiences: list[str], after: str) -> Listing:
@@ -56,9 +60,11 @@ async def _page(audiences: list[str], query: QuerySet[Message]) -> Listing:
 
 async def _one_for_each(audiences: list[str], keys: set[str]) -> set[str]:
     """The message that stands for each key, whichever page it is on: the oldest open one, or else the newest."""
-    copies = _messages(audiences).filter(key__in=keys)
-    newest = dict(await copies.order_by("id").values_list("key", "id"))
-    oldest_open = dict(await copies.filter(open=True).order_by("-id").values_list("key", "id"))
+    # Asked for by key alone, or SQLite would read all of a recipient's messages.
+    found = await Message.where(f"key IN ({marks(keys)}) ORDER BY id", *keys)
+    copies = [copy for copy in found if copy.recipient in audiences and copy.kind not in _UNLISTED]
+    newest = {copy.key: copy.id for copy in copies}
+    oldest_open = {copy.key: copy.id for copy in reversed(copies) if copy.open}
     return set((newest | oldest_open).values())
 
 
@@ -70,15 +76,27 @@ async def count_waiting(audiences: list[str]) -> int:
 
 async def ringing(audiences: list[str]) -> list[dict[str, str]]:
     """The latest messages that may raise a notification. A page rings for those that it has not met."""
-    audible = _messages(audiences).filter(state__in=("sending", "delivered"), silent=False)
-    return [_ring(message) for message in await audible.order_by("-deliver_at", "-id").limit(MOST_RINGING)]
+    audible = (
+        f"recipient = ? AND state = ? AND NOT silent AND kind NOT IN ({marks(_UNLISTED)})"
+        " ORDER BY deliver_at DESC, id DESC LIMIT ?"
+    )
+    found = [
+        message
+        for name, state in product(audiences, ("sending", "delivered"))
+        for message in await Message.where(audible, name, state, *_UNLISTED, MOST_RINGING)
+    ]
+    return [_ring(message) for message in nlargest(MOST_RINGING, found, key=_rank)]
+
+
+def _rank(message: Message) -> str:
+    return f"{message.deliver_at or message.created_at:%Y%m%d%H%M%S%f} {message.id}"
 
 
 def _ring(message: Message) -> dict[str, str]:
     card = card_of(message)
     return {
         "id": message.id,
-        "rank": f"{message.deliver_at or message.created_at:%Y%m%d%H%M%S%f} {message.id}",
+        "rank": _rank(message),
         "title": visible(one_line(card.title, 100)) or "Leeway",
         "body": visible(one_line(card.body, 160)),
     }

@@ -203,7 +203,10 @@ class Migration(migrations.Migration):
             options={
                 "table": "evidence",
                 "app": "leeway",
-                "indexes": [Index(fields=["holder", "requester", "action", "approved", "standing", "id"])],
+                "indexes": [
+                    Index(fields=["holder", "requester", "action", "approved", "standing", "id"]),
+                    Index(fields=["holder", "requester", "action", "at", "id"]),
+                ],
                 "pk_attr": "id",
                 "table_description": "One answer by a person, as the gate learns from it.",
             },
@@ -397,7 +400,7 @@ class Migration(migrations.Migration):
                 "app": "leeway",
                 "indexes": [
                     Index(fields=["recipient", "open", "id"]),
-                    Index(fields=["recipient", "state", "deliver_at"]),
+                    Index(fields=["recipient", "state", "deliver_at", "id", "silent"]),
                 ],
                 "pk_attr": "id",
             },
@@ -580,7 +583,7 @@ class Migration(migrations.Migration):
                 "indexes": [
                     Index(fields=["status", "id"]),
                     Index(fields=["addressee", "id"]),
-                    Index(fields=["holder", "settled_at", "status", "answered_by", "reads"]),
+                    Index(fields=["holder", "settled_at", "id", "status", "answered_by", "reads"]),
                 ],
                 "pk_attr": "id",
             },

@@ -41,7 +41,7 @@ class Message(Row):
     delivered_at: Time[datetime | None] = Time(null=True)
 
     class Meta:
-        indexes = (("recipient", "open", "id"), ("recipient", "state", "deliver_at"))
+        indexes = (("recipient", "open", "id"), ("recipient", "state", "deliver_at", "id", "silent"))
 
 
 class Listed(Row):

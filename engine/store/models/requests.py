@@ -103,7 +103,7 @@ class Request(Row):
             ("status", "id"),
             ("addressee", "id"),
             # Wide enough to count questions and unasked actions without reading a row.
-            ("holder", "settled_at", "status", "answered_by", "reads"),
+            ("holder", "settled_at", "id", "status", "answered_by", "reads"),
         )
 
 
@@ -125,7 +125,10 @@ class Evidence(Row):
     request_id: Text[str] = Text()
 
     class Meta:
-        indexes = (("holder", "requester", "action", "approved", "standing", "id"),)
+        indexes = (
+            ("holder", "requester", "action", "approved", "standing", "id"),
+            ("holder", "requester", "action", "at", "id"),
+        )
 
 
 class Grant(Row):
