@@ -28,9 +28,10 @@ from engine.observe.intake import Intake
 from engine.observe.live import Live
 from engine.observe.matching import is_critical, passes, urgency_of
 from engine.observe.silence import SILENCE, heard
-from engine.observe.trouble import attempt, sender_of, state_of
+from engine.observe.trouble import sender_of, state_of
 from engine.store.models import Effect, Event, Match, Request
 from engine.store.rows import marks
+from engine.store.savepoints import attempt
 from engine.store.transactions import Tx
 
 _OUR_REQUEST = re.compile(rb"req_[0-9a-f]{22}")

@@ -1,10 +1,6 @@
 """A trigger that cannot do its work says so, once a day at most."""
 
-import logging
-from collections.abc import Awaitable, Callable
 from datetime import timedelta
-
-from tortoise.transactions import in_transaction
 
 from engine.config.triggers import Trigger
 from engine.deliver.cards import Card
@@ -13,23 +9,6 @@ from engine.deliver.messages import Messages, draft
 from engine.store.models import TriggerState
 from engine.store.transactions import Tx
 from engine.text import one_line
-
-log = logging.getLogger(__name__)
-
-
-async def attempt(tx: Tx, change: Callable[[Tx], Awaitable[None]]) -> Exception | None:
-    """Apply a part of a write whole or not at all, so that its failure need not undo the rest."""
-    part = Tx(tx.now)
-    await tx.flush()
-    try:
-        async with in_transaction():
-            await change(part)
-            await part.flush()
-    except Exception as error:
-        log.exception("A trigger failed")
-        return error
-    tx.topics |= part.topics
-    return None
 
 
 async def state_of(trigger: Trigger) -> TriggerState:

@@ -20,6 +20,7 @@ from engine.errors import StartupError
 from engine.store.models import Work
 from engine.store.peers import LEADING, WRITERS_LOCK, Peers, turn_to_migrate
 from engine.store.signals import Signals
+from engine.store.sqlite import writing
 from engine.store.transactions import Clock, Tx
 
 P = ParamSpec("P")
@@ -141,11 +142,12 @@ async def _turn_to_write(*, durable: bool) -> AsyncIterator[None]:
     on_sqlite = Work._meta.db.capabilities.dialect == "sqlite"
     if on_sqlite:
         await Work.sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-    async with in_transaction():
+    async with in_transaction() as transaction:
         if not on_sqlite:
             relax = "" if durable else ", set_config('synchronous_commit', 'off', true)"
             await Work.sql(f"SELECT pg_advisory_xact_lock({WRITERS_LOCK}){relax}")
-        yield
+        with writing(transaction) if on_sqlite else nullcontext():
+            yield
 
 
 def _sqlite_file(url: str) -> Path | None:

@@ -13,6 +13,7 @@ from tortoise.fields import Field
 T = TypeVar("T")
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_decode = json.JSONDecoder().raw_decode
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -26,6 +27,10 @@ def storable(value: Any) -> Any:
     if not isinstance(value, str) or (value.isascii() and "\x00" not in value):
         return value
     return _UNSTORABLE.sub("\ufffd", value)
+
+
+def from_json(text: str | None) -> Any:
+    return None if text is None else _decode(text)[0]
 
 
 def as_json(value: Any) -> str | None:

@@ -1,6 +1,5 @@
 """Plain SQL for what is on every request's path. Tortoise takes ten times longer to build a query than to run it."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sized
 from datetime import datetime
@@ -9,11 +8,10 @@ from itertools import count
 from typing import Any, Self
 
 from tortoise import Model
-from tortoise.backends.sqlite.client import SqliteTransactionWrapper
 from tortoise.fields import BooleanField
 
-from engine.store.fields import Json, Time, as_json, storable, time_text
-from engine.store.sqlite import run_at_once
+from engine.store.fields import Json, Time, as_json, from_json, storable, time_text
+from engine.store.sqlite import WRITING
 
 
 @lru_cache(1024)
@@ -26,10 +24,14 @@ def _in_dialect(statement: str, dialect: str) -> str:
 
 
 def _bound(values: Iterable[Any], dialect: str) -> list[Any]:
-    as_text = datetime if dialect == "sqlite" else None
-    return [
-        storable(v) if (kind := type(v)) is str else time_text(v) if kind is as_text else v for v in values
-    ]
+    bound, as_text = list(values), datetime if dialect == "sqlite" else None
+    for index, value in enumerate(bound):
+        if (kind := type(value)) is str:
+            if not value.isascii() or "\x00" in value:
+                bound[index] = storable(value)
+        elif kind is as_text:
+            bound[index] = time_text(value)
+    return bound
 
 
 def marks(values: Sized) -> str:
@@ -78,9 +80,9 @@ class Row(Model):
 
     @classmethod
     async def sql(cls, statement: str, *values: Any) -> list[Any]:
+        if (writing := WRITING.get(None)) and writing.in_transaction:
+            return writing.execute(statement, _bound(values, "sqlite")).fetchall()
         db = cls._meta.db
-        if type(db) is SqliteTransactionWrapper:
-            return run_at_once(db, statement, _bound(values, "sqlite"))
         dialect = db.capabilities.dialect
         _, rows = await db.execute_query(_in_dialect(statement, dialect), _bound(values, dialect))
         return list(rows)
@@ -102,7 +104,7 @@ class Row(Model):
             for name in shape.flags:
                 stored[name] = bool(stored[name])
             found.append(row := cls.__new__(cls))
-            row.__dict__ = stored | {name: stored[name] and json.loads(stored[name]) for name in shape.json}
+            row.__dict__ = stored | {name: from_json(stored[name]) for name in shape.json}
             row._stored, row._saved_in_db = stored, True
         return found
 

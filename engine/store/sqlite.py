@@ -6,11 +6,16 @@ connection either way, so nothing that needs the database could have run in the 
 
 import asyncio
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from typing import Any, cast
 
-from tortoise.backends.sqlite.client import SqliteClient, SqliteTransactionWrapper
+from tortoise import BaseDBAsyncClient
+from tortoise.backends.sqlite.client import SqliteClient
+
+# Within a write, which has the connection to itself and so needs none of Tortoise's look-ups or locks.
+WRITING = ContextVar[sqlite3.Connection]("writing")
 
 
 class _Connection:
@@ -60,9 +65,18 @@ class _Connection:
         self._db.close()
 
 
-def run_at_once(transaction: SqliteTransactionWrapper, sql: str, values: Sequence[Any]) -> list[sqlite3.Row]:
-    """A transaction has the connection to itself, so it needs none of Tortoise's locking."""
-    return cast(_Connection, transaction._connection)._db.execute(sql, values).fetchall()
+@contextmanager
+def writing(transaction: BaseDBAsyncClient) -> Iterator[None]:
+    token = WRITING.set(cast(_Connection, cast(SqliteClient, transaction)._connection)._db)
+    try:
+        yield
+    finally:
+        WRITING.reset(token)
+
+
+def was_rolled_back() -> bool:
+    """On a full disk SQLite ends the whole transaction, and whatever ran next would be committed alone."""
+    return (connection := WRITING.get(None)) is not None and not connection.in_transaction
 
 
 class _Client(SqliteClient):

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -6,8 +7,9 @@ from tortoise import Tortoise
 from tortoise.migrations.autodetector import MigrationAutodetector
 
 from engine.errors import StartupError
-from engine.store.database import open_store, tortoise_config
+from engine.store.database import UNAVAILABLE, open_store, tortoise_config
 from engine.store.models import Entry, Fact, Work
+from engine.store.savepoints import attempt
 from engine.store.work import LEASE, Worker
 from tests.harness import NOON
 
@@ -119,3 +121,29 @@ async def test_a_second_server_on_one_file_is_refused_and_the_file_is_private(tm
             async with open_store(url, Clock()):
                 pass
     assert (tmp_path / "leeway.db").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+async def test_a_disk_that_fills_within_a_savepoint_fails_the_whole_write(start):
+    leeway = await start()
+
+    async def fill(tx):
+        await Fact.sql("PRAGMA max_page_count = 1")
+        await Fact(name="big", value={"pad": "x" * 1_000_000}).put()
+
+    async def change(tx):
+        await Fact(name="before", value={}).put()
+        await attempt(tx, fill)
+        await Fact(name="after", value={}).put()
+
+    with suppress(*UNAVAILABLE):
+        await leeway.store.write(change)
+    assert await Fact.exists(name="before") == await Fact.exists(name="after")
+
+
+async def test_a_clock_that_is_set_back_does_not_stall_a_chat(start, tg):
+    leeway = await start()
+    await leeway.tell("First")
+    await leeway.advance(hours=-1)
+    await leeway.tell("Second")
+    await tg.message(1001, "Second")
