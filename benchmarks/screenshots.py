@@ -11,7 +11,9 @@ from ruamel.yaml import YAML
 
 from tests.harness import Leeway
 from tests.standins.billing import Billing
+from tests.standins.documents import Documents
 from tests.standins.mail import MailServer
+from tests.web import month
 from tests.web.browser import chromium, sign_in
 
 IMAGES = Path(__file__).parent.parent / "docs/images"
@@ -52,6 +54,15 @@ async def photograph(leeway: Leeway) -> None:
         assert third
         await page.set_viewport_size({"width": 1080, "height": int(third["y"]) - 1})
         await page.screenshot(path=IMAGES / "inbox.png")
+
+
+async def photograph_activity(leeway):
+    async with chromium() as browser:
+        size = {"width": 1080, "height": 810}
+        page = await browser.new_page(viewport=size, device_scale_factor=1.5, color_scheme="dark")
+        await sign_in(page, leeway)
+        await page.goto(f"{leeway.url}/activity")
+        await page.screenshot(path=IMAGES / "activity.png")
 
 
 async def a_night(leeway):
@@ -97,6 +108,12 @@ async def main():
     async with service() as leeway:
         await fill(leeway)
         await photograph(leeway)
+    async with (
+        Documents({"/shop": month.figures(0)}) as documents,
+        service(**json.loads(month.config(documents))) as leeway,
+    ):
+        await month.live(leeway, documents)
+        await photograph_activity(leeway)
     async with (
         MailServer() as mail,
         service(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from engine.store.rows import marks
 from engine.text import one_line
 
 SIZE = 25
-# For each source of one page: the rows that the database may look at, and those that it may hand over.
-STRETCH, CANDIDATES = 5000, 100
+# The rows of each table that one page may look at, and those that one source may hand over.
+STRETCH, CANDIDATES = 6000, 50
 MOST_WORDS, LONGEST_SEARCH = 8, 200
 
 
@@ -35,10 +35,9 @@ FILTERS = {
     "stopped": Filter("Stopped", "status IN ('rejected', 'forbidden')"),
     "messages": Filter("Messages", None, "kind != 'approval'"),
 }
-_REQUEST_TEXT = (
-    "action || ' ' || requester || ' ' || summary || ' ' || params || ' ' || coalesce(comment, '')"
-    " || ' ' || outcome_summary"
-)
+# What is searched: plain text, and a JSON column.
+_OF_REQUEST = ("action || ' ' || requester || ' ' || summary || ' ' || coalesce(comment, '')", "params")
+_OF_MESSAGE = ("sender", "card")
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class _Source:
     keys: tuple[object, ...]
     wanted: str
     values: tuple[object, ...]
-    text: str
+    searched: tuple[str, str]
 
 
 class _Stop(NamedTuple):
@@ -114,8 +113,9 @@ async def find(audiences: list[str], search: Search) -> Found:
     rows: list[Request | Message] = []
     stop = _Stop("", None)
     for source in _sources(audiences, FILTERS[search.show]):
-        some, stopped = await _read(source, words, search.before)
-        rows, stop = rows + some, max(stop, stopped, key=lambda one: one.rank)
+        between = (stop.rank, search.before or "~")
+        some, stopped = await _read(source, words, between, STRETCH // len(audiences) or 1)
+        rows, stop = rows + some, stopped or stop
     # Below the latest stop, one source would be missing from among the others.
     rows = sorted((row for row in rows if _rank(row.id) >= stop.rank), key=lambda row: _rank(row.id))
     lines: dict[str, Line] = {}
@@ -139,38 +139,45 @@ def _sources(audiences: list[str], chosen: Filter) -> Iterator[_Source]:
     for name in audiences:
         if chosen.requests:
             asked = f"{chosen.requests} AND NOT reads"
-            yield _Source(Request, "req", "addressee = ?", (name,), asked, (), _REQUEST_TEXT)
+            yield _Source(Request, "req", "addressee = ?", (name,), asked, (), _OF_REQUEST)
         for waits in (True, False) if chosen.messages else ():
-            indexed, text = "recipient = ? AND open = ?", "sender || ' ' || card"
-            yield _Source(Message, "msg", indexed, (name, waits), told, tuple(audiences), text)
+            indexed = "recipient = ? AND open = ?"
+            yield _Source(Message, "msg", indexed, (name, waits), told, tuple(audiences), _OF_MESSAGE)
 
 
-async def _read(source: _Source, words: list[str], before: str) -> tuple[list[Request | Message], _Stop]:
-    within, keys = f"{source.indexed} AND id < ?", (*source.keys, f"{source.prefix}_{before or '~'}")
-    edge = await source.model.ids(f"{within} ORDER BY id DESC LIMIT 1 OFFSET ?", *keys, STRETCH)
-    spellings, most = [_patterns(word) for word in words], CANDIDATES if words else SIZE + 1
-    like = f"lower({source.text}) LIKE ? ESCAPE '!'"
-    tests = [f"({' OR '.join([like] * len(patterns))})" for patterns in spellings]
-    rows: list[Request | Message] = [
-        *await source.model.where(
-            f"{' AND '.join([within, 'id >= ?', *tests, source.wanted])} ORDER BY id DESC LIMIT ?",
-            *keys,
-            "".join(edge),
-            *(pattern for patterns in spellings for pattern in patterns),
-            *source.values,
-            most,
-        )
-    ]
-    last = rows[-1] if len(rows) == most else await source.model.find(edge[0]) if edge else None
-    return rows, _Stop(_rank(last.id), last.created_at) if last else _Stop("", None)
+async def _read(
+    source: _Source, words: list[str], between: tuple[str, str], stretch: int
+) -> tuple[list[Request | Message], _Stop | None]:
+    """The newest rows between two ranks that may match, and where it stopped, if short of the lower one."""
+    within = f"{source.indexed} AND id >= ? AND id < ?"
+    low, high = (f"{source.prefix}_{rank}" for rank in between)
+    edge = await source.model.ids(
+        f"{within} ORDER BY id DESC LIMIT 1 OFFSET ?", *source.keys, low, high, stretch
+    )
+    likes, most = [_likes(word, *source.searched) for word in words], CANDIDATES if words else SIZE + 1
+    tests = [" OR ".join(f"lower({text}) LIKE ? ESCAPE '!'" for text, _ in either) for either in likes]
+    found = await source.model.where(
+        f"({') AND ('.join([within, *tests, source.wanted])}) ORDER BY id DESC LIMIT ?",
+        *source.keys,
+        edge[0] if edge else low,
+        high,
+        *(pattern for either in likes for _, pattern in either),
+        *source.values,
+        most,
+    )
+    last = found[-1] if len(found) == most else await source.model.find(edge[0]) if edge else None
+    return [*found], _Stop(_rank(last.id), last.created_at) if last else None
 
 
-def _patterns(word: str) -> list[str]:
-    """The databases fold only ASCII, and JSON columns hold everything else escaped."""
-    cases: tuple[Callable[[str], str], ...] = (str, str.lower, str.capitalize, str.upper)
-    forms = {form for case in cases for form in (case(word), json.dumps(case(word))[1:-1])}
-    folded = {form.encode(errors="replace").lower().decode() for form in forms}
-    return [f"%{re.sub('[%_!]', lambda mark: '!' + mark[0], form)}%" for form in sorted(folded)]
+def _likes(word: str, plain: str, in_json: str) -> list[tuple[str, str]]:
+    """Where to look, and for what. The databases fold only ASCII, and JSON columns hold all else escaped."""
+    cases = (word, word.lower(), word.capitalize(), word.upper())
+    found = {(plain, _pattern(case)) for case in cases}
+    return sorted(found | {(in_json, _pattern(json.dumps(case)[1:-1])) for case in cases})
+
+
+def _pattern(text: str) -> str:
+    return "%" + re.sub("([%_!])", r"!\1", text.encode(errors="replace").lower().decode()) + "%"
 
 
 def _line(row: Request | Message) -> Line:

@@ -2,7 +2,7 @@
 
 import json
 
-DAYS = 30
+from engine.memory import memories
 
 
 def config(documents, **sections):
@@ -36,9 +36,9 @@ def figures(day):
     return {"revenue": 1200 + 35 * day + 140 * (day % 4), "orders": 40 + day * 7 % 19, "errors": day % 9 // 4}
 
 
-async def live(leeway, documents):
-    """Refunds are asked about for a week, and then run unasked. A deploy is asked about every third day."""
-    for day in range(DAYS):
+async def live(leeway, documents, days=30):
+    """Refunds are asked about for a week, and then run unasked. A deploy is asked about every sixth day."""
+    for day in range(days):
         documents["/shop"] = figures(day)
         await leeway.advance(days=1)
         for number in range(2 + day % 2 if day < 7 else 1 + day // 8 + day % 3):
@@ -55,11 +55,14 @@ async def live(leeway, documents):
     await leeway.ask(
         "refund", {"amount": 420, "charge": "ch_3Qm8v2Rt"}, summary="Order 4990 was charged twice."
     )
+    for said in ("From now on, keep your answers short.", "I live in Lyon.", "Never email Northwind."):
+        await leeway.store.write(memories.remember, "ada", said, kind="conversation")
     for command in (
         "/remind every weekday at 8:30 check the support queue",
         "/remind in 3 days call the bank",
         "/remember I prefer short answers",
         "/remember Northwind renews in May #customers",
+        "/learned scan",
     ):
         assert (await leeway.command(command)).code == 200
     await leeway.settle()

@@ -1,52 +1,35 @@
 import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from engine.deliver.messages import inbox_of
 from engine.store.models import Message
 from tests.programs import free_port
 from tests.standins.model import ModelServer
-from tests.web.browser import chromium, sign_in
+from tests.web.browser import HOSTILE, button, serving, signed_in
 
-HOSTILE = "</textarea>'\"><img src=x onerror=alert(1)><script>alert(1)</script>{{ 7*7 }}"
-
-
-@pytest.fixture
-def database(tmp_path):
-    return f"sqlite://{tmp_path}/leeway.db"
+pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 
-@pytest.fixture
-async def leeway(start):
-    return await start(f"{{channels: {{}}, server: {{port: {free_port()}}}}}")
+@pytest_asyncio.fixture(loop_scope="session")
+async def leeway(migrated_file, tmp_path):
+    async with serving(
+        migrated_file, tmp_path, f"{{channels: {{}}, server: {{port: {free_port()}}}}}"
+    ) as leeway:
+        yield leeway
 
 
-@pytest.fixture
-async def browser():
-    async with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def page(browser, leeway):
-    context = await browser.new_context(timezone_id="Asia/Tokyo", locale="en-GB")
-    context.set_default_timeout(15_000)
-    page, faults = await context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-    await sign_in(page, leeway)
-    yield page
-    assert not faults
+    async with signed_in(browser, leeway) as page:
+        yield page
 
 
 def card(page, request):
     return page.locator(f"#card-{request['id']}")
 
 
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-async def test_a_request_arrives_live_and_approving_it_runs_it(page, leeway, billing):
+async def test_a_request_arrives_live_and_approving_it_runs_it(page, leeway):
     await expect(page.get_by_text("Nothing needs you")).to_be_visible()
     request = await leeway.ask()
     await expect(page).to_have_title("(1) Leeway")
@@ -55,26 +38,25 @@ async def test_a_request_arrives_live_and_approving_it_runs_it(page, leeway, bil
     await expect(card(page, request)).to_contain_text("Done")
     await expect(page.locator("#toast")).to_have_text("Approved by ada.")
     await expect(page).to_have_title("Leeway")
-    assert [call["params"] for call in billing.calls] == [{"amount": 40}]
+    assert [call["params"] for call in leeway.billing.calls] == [{"amount": 40}]
 
 
 @pytest.mark.parametrize("script", [True, False])
 async def test_an_edit_keeps_what_was_typed_after_a_mistake(browser, leeway, script):
     untouched = {"note": "a\r\nb\u202e\x00", "page": HOSTILE}
     request = await leeway.ask(params={"amount": 40, **untouched})
-    page = await browser.new_page(java_script_enabled=script)
-    await sign_in(page, leeway)
-    await button(page, "Edit").click()
-    amount = card(page, request).get_by_label("amount")
-    await amount.fill("lots")
-    await amount.press("Enter")
-    await expect(page.locator("#toast")).to_contain_text("amount must be a plain number")
-    await expect(amount).to_have_value("lots")
-    await expect(button(page, "Approve")).to_be_hidden()
-    await amount.fill("25")
-    await amount.press("Enter")
-    await expect(card(page, request)).to_contain_text("who changed amount.")
-    await expect(amount).to_have_count(0)
+    async with signed_in(browser, leeway, java_script_enabled=script) as page:
+        await button(page, "Edit").click()
+        amount = card(page, request).get_by_label("amount")
+        await amount.fill("lots")
+        await amount.press("Enter")
+        await expect(page.locator("#toast")).to_contain_text("amount must be a plain number")
+        await expect(amount).to_have_value("lots")
+        await expect(button(page, "Approve")).to_be_hidden()
+        await amount.fill("25")
+        await amount.press("Enter")
+        await expect(card(page, request)).to_contain_text("who changed amount.")
+        await expect(amount).to_have_count(0)
     assert (await leeway.get(request))["params"] == {"amount": 25, **untouched}
 
 
@@ -172,12 +154,13 @@ async def test_hostile_text_stays_text_and_fits_a_phone(page, leeway):
     assert await page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-async def test_the_models_answer_takes_the_place_of_the_stand_in(page, leeway):
+@pytest.mark.parametrize("path", ["/", "/tasks"])
+async def test_the_models_answer_takes_the_place_of_the_stand_in(page, leeway, path):
     async with ModelServer() as model:
         model.script = [HOSTILE]
         local = f"model: {{provider: local, name: small, base_url: '{model.url}/v1'}}"
         await leeway.restart(f"{{channels: {{}}, server: {{port: {leeway.settings.server.port}}}, {local}}}")
-        await page.reload()
+        await page.goto(leeway.url + path)
         await page.get_by_label("Command", exact=True).fill("how are the orders")
         await page.keyboard.press("Enter")
         await expect(page.locator("#reply")).to_contain_text(HOSTILE)

@@ -25,7 +25,10 @@ class Visitor:
         return await self.get(path, "POST", headers=headers, data={"csrf": self.csrf, **fields})
 
     async def sign_in(self, person="ada"):
-        await self.get(address := await link(self.leeway, person))
+        return await self.follow(await link(self.leeway, person))
+
+    async def follow(self, address):
+        await self.get(address)
         self.set_cookie = (await self.post(address)).headers["Set-Cookie"]
         self.cookie = self.set_cookie.split(";")[0]
         await self.get()
