@@ -11,7 +11,7 @@ from bot.api.openapi import Operation
 from bot.api.problems import unreadable
 from bot.api.schemas import NewAnswer, NewOutcome, RequestView
 from engine.act.answers import Answers
-from engine.act.asks import Ask
+from engine.act.asks import Ask, Body
 from engine.act.questions import Question
 from engine.act.queued import ask_or_collect
 from engine.act.requests import Requests
@@ -43,6 +43,7 @@ class RequestsApi:
             Operation("GET", one, self.get_request, RequestView, query=Wait),
             Operation("DELETE", one, self.withdraw, RequestView),
             Operation("POST", f"{one}/answer", self.answer, RequestView, body=NewAnswer),
+            Operation("POST", f"{one}/claim", self.claim, RequestView),
             Operation("POST", f"{one}/outcome", self.report_outcome, RequestView, body=NewOutcome),
         ]
 
@@ -92,7 +93,8 @@ class RequestsApi:
         request = await _visible(http, caller)
         if request.status != "pending" or not wait:
             return RequestView.of(request)
-        return await self._once(request.id, lambda request: request.status != "pending", wait)
+        with caller.waiting():
+            return await self._once(request.id, lambda request: request.status != "pending", wait)
 
     async def withdraw(self, http: web.Request) -> RequestView:
         """Withdraw a request that has not been answered, or has not begun to run."""
@@ -114,6 +116,18 @@ class RequestsApi:
             return RequestView.of(request)
 
         return await self._judged(await posts.commit(self._store, http, caller.name, RequestView, change))
+
+    async def claim(self, http: web.Request) -> RequestView:
+        """Take the one run that an approval allows. Act only if it comes back approved."""
+        caller = await self._keys.authenticate(http)
+        request = await _own(http, caller)
+        if await http.read():
+            await posts.read(http, Body)
+
+        async def change(tx: Tx) -> RequestView:
+            return RequestView.of(await self._runs.claim(tx, request.id))
+
+        return await posts.commit(self._store, http, caller.name, RequestView, change)
 
     async def report_outcome(self, http: web.Request) -> RequestView:
         """Say how it went, with the requester's key or with the Leeway-Outcome-Token of the run."""

@@ -47,22 +47,18 @@ def _answer(leeway: Leeway, request: Request, wait: float) -> Request:
     deadline = time.monotonic() + wait
     try:
         # One that a model has yet to judge may turn out to be held.
-        while _is_awaited(request) and (left := deadline - time.monotonic()) > 0:
+        while request.awaited and (left := deadline - time.monotonic()) > 0:
             request = leeway.wait(
                 request.id, timeout=left if request.json["choices"] else min(left, _LOOK_AGAIN)
             )
     finally:
-        if _is_awaited(request):
+        if request.awaited:
             leeway.abandon(request.id)
     return request
 
 
-def _is_awaited(request: Request) -> bool:
-    return request.pending and not request.json["queued"]
-
-
 def _objection(request: Request) -> str | None:
-    if request.json["queued"]:
+    if request.queued:
         return (
             f"Not run yet: this call is queued for the user's approval as {request.id}, and is not refused. "
             f"It reaches them at {request.deliver_at}. {_GO_ON}, and say at the end what is queued. "

@@ -56,6 +56,7 @@ class Leeway(_Client):
     wait = _blocking(Plans.wait)
     withdraw = _blocking(Plans.withdraw)
     abandon = _blocking(Plans.abandon)
+    claim = _blocking(Plans.claim)
     report = _blocking(Plans.report)
     notify = _blocking(Plans.notify)
 
@@ -67,5 +68,6 @@ class AsyncLeeway(_Client):
     wait = _awaiting(Plans.wait)
     withdraw = _awaiting(Plans.withdraw)
     abandon = _awaiting(Plans.abandon)
+    claim = _awaiting(Plans.claim)
     report = _awaiting(Plans.report)
     notify = _awaiting(Plans.notify)

@@ -18,15 +18,6 @@ log = logging.getLogger("leeway_client")
 LONGEST_SUMMARY = 1000
 
 
-def check_runnable(request: Request) -> None:
-    if not request.approved:
-        raise NotApproved(request)
-    if request.outcome:
-        raise LeewayError(
-            f"Not run here: {request.id} has run already, or {request.action} is an action that Leeway runs itself."
-        )
-
-
 class Gate:
     def __init__(
         self, plans: Plans, action: str | None, hide: Collection[str], timeout: float | None, more: Asking
@@ -68,9 +59,12 @@ class Gate:
         call.apply_defaults()
         params = {name: value for name, value in call.arguments.items() if name not in self._hidden}
         request = yield from self._plans.ask(action, params, timeout=self._timeout, **self._more)
-        if request.pending:
+        if request.awaited:
             yield from self._plans.abandon(request.id)
-        check_runnable(request)
+        elif request.approved:
+            request = yield from self._plans.claim(request.id)
+        if not request.approved:
+            raise NotApproved(request)
         try:
             call.arguments.update(_edits(params, request.params, call.signature))
         except LeewayError as error:

@@ -96,7 +96,7 @@ class Plans:
         return self._call(Request, "GET", _path(request_id))
 
     def wait(self, request: Request | str, *, timeout: float | None = None) -> Plan[Request]:
-        """A request, or the one with an id, once it is settled, or as it stands after `timeout` seconds."""
+        """A request, or the one with an id, once it is settled or queued, or else after `timeout` seconds."""
         deadline = self._deadline(timeout)
         if isinstance(request, str):
             request = yield from self._call(Request, "GET", _path(request), patience=self._within(timeout))
@@ -111,6 +111,10 @@ class Plans:
         with suppress(LeewayError):
             return (yield from self._call(Request, "DELETE", _path(request_id), patience=0, replying=PARTING))
         return None
+
+    def claim(self, request_id: str) -> Plan[Request]:
+        """Take the one run that an approval allows, and act only if the reply is true. A second is Refused."""
+        return self._call(Request, "POST", f"{_path(request_id)}/claim", {})
 
     def report(self, request_id: str, ok: bool, summary: str | None = None) -> Plan[Request]:
         """Put on an approved request's card how it went."""
@@ -140,7 +144,7 @@ class Plans:
 
     def _watch(self, request: Request, deadline: float) -> Plan[Request]:
         """The server has the request on disk, so no outage is too long to wait through."""
-        while request.pending and (left := deadline - self._clock()) > 0:
+        while request.awaited and (left := deadline - self._clock()) > 0:
             wait = min(left, POLL)
             path = f"{_path(request.id)}?wait={wait:.3f}"
             with suppress(Unreachable):

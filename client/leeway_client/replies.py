@@ -33,6 +33,8 @@ class Request(_Reply):
     params: dict[str, Any]
     edited: bool
     status: Status
+    # Neither wait nor act. Its answer goes, once, to whoever asks the same again.
+    queued: bool
     level: str
     reason: str
     choice: str | None
@@ -49,11 +51,16 @@ class Request(_Reply):
 
     @property
     def approved(self) -> bool:
-        return self.status == "approved"
+        return self.status == "approved" and not self.queued
 
     @property
     def pending(self) -> bool:
         return self.status == "pending"
+
+    @property
+    def awaited(self) -> bool:
+        """Whether waiting can bring its answer."""
+        return self.pending and not self.queued
 
     @property
     def outcome(self) -> Outcome | None:
@@ -70,6 +77,8 @@ class Request(_Reply):
             "expired": "Expired with no answer.",
             "withdrawn": "Withdrawn.",
         }
+        if self.queued and self.status in ("pending", "approved"):
+            return f"Queued as {self.id}. To collect its answer, ask the same again with queue."
         if self.answer is not None:
             return f"{self.answered_by} answered: {self.answer}"
         return f"{words[self.status]} {self.comment or ''}".strip()

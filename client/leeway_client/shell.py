@@ -1,5 +1,6 @@
 """`leeway ask`, `question`, `notify` and `run`. Each takes its arguments and returns the exit code."""
 
+import hashlib
 import json
 import shlex
 import signal
@@ -8,6 +9,7 @@ import time
 from argparse import REMAINDER, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from functools import wraps
 from itertools import takewhile
 from pathlib import Path
@@ -16,7 +18,6 @@ from typing import Any
 from leeway_client.arguments import Parser, addressing, lasting, param
 from leeway_client.clients import Leeway
 from leeway_client.errors import LeewayError
-from leeway_client.gating import check_runnable
 from leeway_client.plans import PATIENCE
 from leeway_client.replies import Request
 
@@ -50,16 +51,14 @@ def ask(argv: list[str]) -> int:
     parser.add_argument("--action", help="the name that rules and permissions know it by; default: the text")
     parser.add_argument("--param", type=param, action="append", default=[], metavar="NAME=VALUE")
     args = parser.parse_args(argv)
-    if bool(args.resume) == bool(args.text or args.action):
+    text = (args.text or "").strip()
+    if bool(args.resume) == bool(text or args.action):
         parser.error("give either the text or --resume")
 
     def submit(leeway: Leeway) -> Request:
-        # Named by its words, so that Always for one thing that a script asks does not cover the next.
-        action = args.action or " ".join(args.text.split())[:LONGEST_ACTION].strip()
-        params, summary = dict(args.param), None if action == args.text else args.text
-        if not args.action and len(args.text) > LONGEST_ACTION:
-            params, summary = {"text": args.text, **params}, None
-        return leeway.ask(action, params, summary=summary, timeout=0, **lasting(args))
+        action = args.action or _name_for(text)
+        summary = None if action == text else text
+        return leeway.ask(action, dict(args.param), summary=summary, timeout=0, **lasting(args))
 
     request = _answered(args, submit)
     if request.answer is not None:
@@ -67,7 +66,18 @@ def ask(argv: list[str]) -> int:
     if request.edited and not args.json:
         _say("It was approved only with other params, which counts as a no without --json to read them.")
         return CODES["rejected"]
+    if request.outcome:
+        _say(f"Do not run it yourself: its run is already {request.outcome.state}.")
     return _show(args, request)
+
+
+def _name_for(text: str) -> str:
+    """Other words get another name, so that Always for one thing that a script asks does not cover the next."""
+    line = " ".join(text.split())
+    if len(line) <= LONGEST_ACTION and line.isprintable():
+        return line
+    mark = f"… {hashlib.sha256(line.encode(errors='surrogatepass')).hexdigest()[:16]}"
+    return " ".join("".join(filter(str.isprintable, line)).split())[: LONGEST_ACTION - len(mark)] + mark
 
 
 @_command
@@ -131,16 +141,19 @@ def run(argv: list[str]) -> int:
     )
     if not request.approved:
         return _show(args, request)
-    check_runnable(request)
     if request.action != args.action or {
         name: type(v) for name, v in request.params.items()
     } != dict.fromkeys(params, str):
         raise LeewayError(
             f"Not run: {request.id} is not a request for {args.action} with just a command and a cwd."
         )
+    # --timeout was for the answer, and may be too short for a server that is restarting.
+    leeway = Leeway()
+    if not (request := leeway.claim(request.id)):
+        return _show(args, request)
     code, summary = _execute(**request.params)
     try:
-        request = _client(args).report(request.id, code == 0, summary)
+        request = leeway.report(request.id, code == 0, summary)
     except LeewayError as error:
         _say(f"It ran, but its outcome was not reported. {error}")
     if args.json:
@@ -156,11 +169,11 @@ def _client(args: Namespace) -> Leeway:
 def _answered(args: Namespace, submit: Callable[[Leeway], Request]) -> Request:
     leeway, began = _client(args), time.monotonic()
     request = leeway.get(args.resume) if args.resume else submit(leeway)
-    if not request.pending or args.timeout == 0:
+    if not request.awaited or args.timeout == 0:
         return request
     try:
         with _handling(signal.default_int_handler, signal.SIGTERM):
-            _say(f"Waiting for an answer to {request.id}. Ctrl-C withdraws it.")
+            _say(f"Waiting for an answer to {request.id}.{_holding(request)} Ctrl-C withdraws it.")
             return leeway.wait(request, timeout=args.timeout and args.timeout - (time.monotonic() - began))
     except KeyboardInterrupt:
         if (withdrawn := leeway.abandon(request.id)) is None:
@@ -169,12 +182,19 @@ def _answered(args: Namespace, submit: Callable[[Leeway], Request]) -> Request:
         return withdrawn
 
 
+def _holding(request: Request) -> str:
+    due = datetime.fromisoformat(request.deliver_at or request.created_at)
+    if due - datetime.fromisoformat(request.created_at) <= timedelta(minutes=1):
+        return ""
+    return f" Its card is held until {due.astimezone():%a %H:%M %Z}, and is in the web inbox now."
+
+
 def _show(args: Namespace, request: Request) -> int:
     if args.json:
         print(json.dumps(request.json))
     elif not request.approved:
-        _say(request.verdict + (f" Go on waiting with --resume {request.id}" if request.pending else ""))
-    return CODES[request.status]
+        _say(request.verdict + (f" Go on waiting with --resume {request.id}" if request.awaited else ""))
+    return CODES["pending" if request.queued and request.status == "approved" else request.status]
 
 
 def _execute(command: str, cwd: str) -> tuple[int, str]:

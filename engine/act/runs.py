@@ -9,6 +9,7 @@ from engine.act.asks import Actor, OwnAsk
 from engine.act.cards import ran_unasked
 from engine.act.executors import Executors
 from engine.act.executors.calls import Call, Result
+from engine.act.queued import is_queued
 from engine.act.requests import BUSY, RUN, Requests
 from engine.errors import Conflict, LeewayError
 from engine.store.database import Store
@@ -132,11 +133,30 @@ class Runs:
             await self._requests.report(tx, request, request.holder, trouble=True)
         return request.outcome_due_at
 
+    async def claim(self, tx: Tx, request_id: str) -> Request:
+        """The one run of an action that its requester does itself. It may come back forbidden."""
+        request = await Request.load(request_id)
+        if request.is_question:
+            raise Conflict("This is a question, so its answer approves nothing.")
+        if request.status != "approved":
+            raise Conflict(f"This request is {request.status}, so it cannot be run.")
+        if request.declared:
+            raise Conflict(f"{request.action} is an action that Leeway runs itself.")
+        if is_queued(request):
+            raise Conflict("This request is queued. To collect its answer, ask the same again.")
+        if request.attempts or request.outcome:
+            raise Conflict("This request has run already, or is running. To run it again, ask again.")
+        if await self._requests.still_allowed(tx, request):
+            request.attempts = 1
+            await request.put()
+            tx.journal("run.started", request.id, request.requester, attempt=request.attempts)
+        return request
+
     async def report(self, tx: Tx, request_id: str, reporter: str, *, ok: bool, summary: str) -> Request:
         """How it went, from the requester or from a service that replied 202."""
         request = await Request.load(request_id)
         if request.undo_id and request.outcome not in BUSY and reporter != request.requester:
-            request = await Request.load(request.undo_id)
+            request = await Request.find(request.undo_id) or request
         state: Outcome = "succeeded" if ok else "failed"
         if request.status != "approved":
             raise Conflict(f"This request is {request.status}, so it has no outcome.")

@@ -74,6 +74,8 @@ def only_reads(name: str) -> bool:
 def categories_of(name: str) -> set[str]:
     if name in TOOL_CATEGORIES:
         return set(TOOL_CATEGORIES[name])
+    if name == "shell":  # What `leeway run` asks for.
+        return {"commands"}
     words = (
         ()
         if only_reads(name)

@@ -7,10 +7,11 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from examples.pydantic_ai_agent import support_agent
-from leeway_client import AsyncLeeway, Leeway, LeewayError, NotApproved
+from leeway_client import AsyncLeeway, Leeway, LeewayError, NotApproved, Refused
 from tests.client.support import ONLY_SQLITE, answering, until
 from tests.harness import ADA
 from tests.programs import free_port
+from tests.service.test_quiet import QUIET
 
 pytestmark = ONLY_SQLITE
 
@@ -75,6 +76,39 @@ async def test_a_gated_function_runs_on_nothing_but_a_usable_yes(start):
     with pytest.raises(LeewayError, match="Cannot reach"):
         await AsyncLeeway(f"http://127.0.0.1:{free_port()}", "agent-key", patience=0).gate()(pay)()
     assert not ran
+
+
+async def test_one_approval_is_one_run_however_many_hold_it(start):
+    leeway, ran = await start(), []
+    client = AsyncLeeway(leeway.url, "agent-key")
+
+    @client.gate(idempotency_key="tonight")
+    async def pay():
+        ran.append(True)
+
+    ends = await answering(leeway, asyncio.gather(pay(), pay(), pay(), return_exceptions=True))
+    assert len(ran) == 1 and [end.status for end in ends if end] == [409, 409]
+
+
+async def test_a_queued_answer_is_no_yes_until_it_is_collected(start):
+    leeway, ran = await start(QUIET), []
+    await leeway.at("03:00")
+    client = AsyncLeeway(leeway.url, "agent-key")
+
+    @client.gate(queue=True)
+    async def ship():
+        ran.append(True)
+
+    with pytest.raises(NotApproved, match="Queued"):
+        await ship()
+    queued = await leeway.answer(await until(status="pending"))
+    assert not await client.wait(queued["id"])
+    with pytest.raises(Refused, match="queued"):
+        await client.claim(queued["id"])
+    await ship()
+    with pytest.raises(NotApproved, match="Queued"):
+        await ship()
+    assert len(ran) == 1
 
 
 async def test_the_example_agent(start):

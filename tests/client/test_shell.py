@@ -15,6 +15,7 @@ from bot.client_commands import CLIENT_COMMANDS, run_client_command
 from tests.client.support import ONLY_SQLITE, answering, until
 from tests.harness import ADA
 from tests.process import LEEWAY, environment, run
+from tests.service.test_quiet import QUIET
 
 
 @pytest.fixture
@@ -62,6 +63,53 @@ async def test_each_ending_has_its_code(leeway, shell):
 
 
 @ONLY_SQLITE
+async def test_any_text_is_shown_whole_and_has_a_name_of_its_own(leeway, shell):
+    plan = "Apply?\n" + "a line\n" * 99
+    texts = (
+        "Delete the old build?",
+        "Deploy?\nTo live",
+        "\x1b[31mRed?",
+        f"{plan}on staging",
+        f"{plan}on live",
+    )
+    asked = [json.loads((await shell("ask", text, "--timeout", "0", "--json"))[1]) for text in texts]
+    assert tuple(request["summary"] or request["action"] for request in asked) == texts
+    assert len({request["action"] for request in asked}) == len(texts)
+    assert (await leeway.answer(asked[0]))["choices"][0]["id"] == "confirm"
+
+
+@ONLY_SQLITE
+async def test_a_queued_answer_is_not_for_whoever_resumes(start, shell, monkeypatch):
+    leeway = await start(QUIET)
+    await leeway.at("03:00")
+    monkeypatch.setenv("LEEWAY_URL", leeway.url)
+    monkeypatch.setenv("LEEWAY_API_KEY", "agent-key")
+    queued = await leeway.answer(await leeway.ask("shell", {"command": "true", "cwd": "/"}, queue=True))
+    assert [(await shell(name, "--resume", queued["id"]))[0] for name in ("ask", "run")] == [11, 11]
+
+
+async def test_a_run_is_claimed_once_and_not_after_it_is_forbidden(leeway, shell, tmp_path):
+    params = {"command": "touch ran", "cwd": str(tmp_path)}
+    first, second = [await leeway.answer(await leeway.ask("shell", params)) for _ in range(2)]
+
+    def claim(key="agent", attempt="1"):
+        path = f"/v1/requests/{first['id']}/claim"
+        return leeway.call("POST", path, key=key, headers={"Idempotency-Key": attempt})
+
+    assert [(await call).code for call in (claim("ada"), claim(), claim(), claim(attempt="2"))] == [
+        403,
+        200,
+        200,
+        409,
+    ]
+    code, output = await shell("run", "--resume", first["id"])
+    assert code == 1 and "is running" in output
+    await leeway.command("/guardrails never shell")
+    assert (await shell("run", "--resume", second["id"]))[0] == 10
+    assert not (tmp_path / "ran").exists()
+
+
+@ONLY_SQLITE
 async def test_a_question_prints_its_answer_and_approves_nothing(leeway, shell):
     assert (await shell("question", "Deploy?", "yes", "no", "--timeout", "0"))[0] == 11
     request = await leeway.answer(await until(status="pending"), "option2")
@@ -104,9 +152,16 @@ async def test_run_runs_what_was_approved_once(leeway, shell, tmp_path):
 @ONLY_SQLITE
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 async def test_an_interrupt_withdraws(leeway, number):
+    await leeway.command("/snooze 2h")
     process = await asyncio.create_subprocess_exec(
         *LEEWAY, "ask", "Deploy?", stderr=PIPE, env=environment(**leeway.access)
     )
-    assert b"Waiting" in await process.stderr.readline()
+    assert b"Its card is held until" in await process.stderr.readline()
     process.send_signal(number)
     assert (await process.communicate(), process.returncode) == ((None, b"Withdrawn.\n"), 12)
+
+
+@ONLY_SQLITE
+async def test_run_is_in_the_category_commands(leeway, shell):
+    await leeway.command("/guardrails never commands")
+    assert (await shell("run", "--timeout", "0", "--", "true"))[0] == 10
