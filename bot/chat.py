@@ -7,8 +7,9 @@ from bot.commands import typed
 from bot.commands.registry import Commands, Reply
 from bot.refusals import note_refusal
 from channels.inbound import Feedback, Origin
-from engine.act.answers import NOT_YOURS
+from engine.act.answers import NOT_YOURS, awaiting
 from engine.act.asks import Actor
+from engine.act.questions import IN_WORDS, option_named
 from engine.deliver.cards import Card
 from engine.deliver.deliveries import landed
 from engine.deliver.directory import Directory
@@ -118,11 +119,10 @@ class ChatFront:
 
     async def _understand(self, tx: Tx, origin: Origin, person: str, text: str) -> Reply:
         quoted = await self._quoted(origin, person)
-        form = card_of(quoted).form if quoted else None
-        if form and not text.startswith("/"):
-            values = {form.fields[0].name: text} if form.prose else typed.pairs(text)
-            reply = await self._commands.run(tx, Actor(person), form.choice, values)
-            await note_channel(person, form.choice, origin.channel)
+        if quoted and not text.startswith("/") and (meant := await _meant(tx, quoted, person, text)):
+            choice, values = meant
+            reply = await self._commands.run(tx, Actor(person), choice, values)
+            await note_channel(person, choice, origin.channel)
             return reply
         if not (text.startswith("/") or origin.private):
             raise Invalid("I understand buttons and commands. Try /help.")
@@ -160,6 +160,17 @@ class ChatFront:
         card = reply if isinstance(reply, Card) else Card(title="", body=reply)
         chat = (await self._directory.recipient(tx, person)).chats.get(origin.channel, origin.account)
         await self._messages.reply(tx, person, card, origin.channel, chat)
+
+
+async def _meant(tx: Tx, quoted: Message, person: str, text: str) -> tuple[str, Mapping[str, str]] | None:
+    """The choice and the values that a reply to a form or a question stands for. Words never approve an action."""
+    if form := card_of(quoted).form:
+        return form.choice, {form.fields[0].name: text} if form.prose else typed.pairs(text)
+    if not await Request.exists(id=subject_of(quoted), is_question=True):
+        return None
+    question = await awaiting(tx, subject_of(quoted), Actor(person))
+    choice = option_named(question, text) if question.extras else IN_WORDS
+    return f"answer:{question.id}:{choice}", {"answer": text}
 
 
 async def _delivery(origin: Origin) -> Delivery | None:

@@ -11,7 +11,7 @@ from engine.deliver import cards
 from engine.errors import Invalid
 from engine.permit.verdicts import Verdict
 from engine.store.models import Request
-from engine.text import one_line
+from engine.text import listing, one_line
 
 QUESTION, ONLY_A_PERSON = "question", "Only a person answers a question."
 IN_WORDS, LONGEST_ANSWER = "approve", 10_000
@@ -63,6 +63,15 @@ def ways_to_answer(request: Request) -> Iterator[tuple[str, str]]:
     yield from ((option["id"], option["label"]) for option in request.extras)
     if not request.extras:
         yield IN_WORDS, "Answer"
+
+
+def option_named(request: Request, words: str) -> str:
+    """The id of the option that was typed. Case matters only where two differ by nothing else."""
+    ids, said = {option["label"]: option["id"] for option in request.extras}, " ".join(words.split())
+    named = [said] if said in ids else [label for label in ids if label.casefold() == said.casefold()]
+    if len(named) != 1:
+        raise Invalid(f"Answer with {listing([f'“{label}”' for label in ids], 'or')}.")
+    return str(ids[named[0]])
 
 
 def wants_words(request: Request, choice: str) -> bool:

@@ -100,3 +100,23 @@ async def test_only_an_answer_on_offer_from_the_person_asked_settles_it(start):
     assert (await leeway.answer(options, "option1", key="bo")).code == 403
     declined = await leeway.answer(words, "reject", comment="Ask bo")
     assert (declined["status"], declined["answer"], declined["comment"]) == ("rejected", None, "Ask bo")
+
+
+async def test_a_reply_to_a_questions_card_answers_it_and_one_to_an_actions_does_not(start, tg):
+    leeway = await start()
+    words, options = await put(leeway, question="What name?"), await put(leeway, "EU", "us")
+    action = await leeway.ask()
+    tg.say(ADA, "approve", reply_to=await tg.message(ADA, "refund"))
+    named, region = await tg.message(ADA, "What name?"), await tg.message(ADA, "region")
+    for card, text in (
+        (named, "/why"),
+        (named, "status"),
+        (named, "No, wait"),
+        (region, "asia"),
+        (region, "eu"),
+    ):
+        tg.say(ADA, text, reply_to=card)
+    assert [(await leeway.get(asked, wait=10))["answer"] for asked in (words, options)] == ["status", "EU"]
+    await tg.message(ADA, "Too late")
+    await tg.message(ADA, "Answer with “EU” or “us”.")
+    assert (await leeway.get(action))["status"] == "pending"
