@@ -2,6 +2,8 @@ import asyncio
 import base64
 import json
 import logging
+import sqlite3
+import threading
 from urllib.parse import urlsplit
 
 import apprise
@@ -9,6 +11,7 @@ import pytest
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from bot import logs
+from bot.api.senders import door, slack
 from channels.markdown import PARSER
 from engine.store.models import Entry, Message
 from engine.text import Secrets
@@ -161,6 +164,36 @@ async def test_refusals_are_in_the_senders_own_form_and_store_nothing(start):
         assert (reply.status, said in reply.said, "-key" in reply.said) == (status, True, False), path
     assert await Message.all().count() == 1
     assert "-key" not in str(await Entry.all().values())
+
+
+async def test_a_database_that_is_down_is_a_503_in_the_senders_own_form(start, monkeypatch):
+    async def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    leeway = await start()
+    monkeypatch.setattr(door, "post_message", full)
+    for path, said in (
+        (SLACK, "service_unavailable"),
+        ("/apprise/notify/agent-key", '{"error": "It cannot be stored'),
+        ("/ntfy/agent-key", '{"code": 50301'),
+    ):
+        reply = await send(leeway, path, json={"text": "Hi", "body": "Hi"})
+        assert (reply.status, reply.headers["Retry-After"], reply.said[: len(said)]) == (503, "1", said)
+
+
+async def test_others_are_served_while_mrkdwn_is_converted(start, monkeypatch):
+    leeway, begun, served = await start(), threading.Event(), threading.Event()
+
+    def slow(text):
+        begun.set()
+        return text if served.wait(5) else "Nobody was served"
+
+    monkeypatch.setattr(slack, "from_mrkdwn", slow)
+    sending = asyncio.create_task(send(leeway, SLACK, json={"text": "Long"}))
+    await asyncio.to_thread(begun.wait, 5)
+    await leeway.tell("Meanwhile")
+    served.set()
+    assert (await sending).message.card["title"] == "Long"
 
 
 async def test_a_key_in_a_request_that_cannot_be_parsed_is_not_logged(start, capsys):

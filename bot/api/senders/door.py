@@ -1,12 +1,14 @@
 """What the senders' formats share: the key, the urgency, the one commit, and refusing in the sender's own way."""
 
 import base64
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, cast
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -16,8 +18,10 @@ from bot.api.problems import Rejected, unreadable
 from bot.api.schemas import MessageView, NewMessage
 from engine.config.values import URGENCIES, Urgency
 from engine.deliver.messages import Messages
-from engine.store.database import Store
+from engine.store.database import UNAVAILABLE, Store
 from engine.text import listing
+
+log = logging.getLogger(__name__)
 
 LONGEST_TITLE = 120
 # The person is told of these too, since they would otherwise not know that something is missing.
@@ -62,9 +66,13 @@ def refusing(serve: Serve, refuse: Refuse) -> Handler:
         except web.HTTPRequestEntityTooLarge:
             return refuse(413, "A request body may be 1 MiB at most.")
         except Rejected as error:
-            response = refuse(error.status, str(error))
-            response.headers.update(error.headers or {})
-            return response
+            refusal = error
+        except UNAVAILABLE as error:
+            log.warning("Cannot take a message: %s: %s", type(error).__name__, error)
+            refusal = Rejected(503, "It cannot be stored just now. Send it again.", {"Retry-After": "1"})
+        response = refuse(refusal.status, str(refusal))
+        response.headers.update(refusal.headers or {})
+        return response
 
     return handle
 
@@ -73,7 +81,7 @@ async def form_of(http: web.Request) -> dict[str, str | None]:
     """A file's value is None."""
     try:
         form = await http.post()
-    except (ValueError, LookupError):
+    except (ValueError, LookupError, RuntimeError, HttpProcessingError):
         raise Rejected(400, "The form could not be read.") from None
     return {name: value if isinstance(value, str) else None for name, value in form.items()}
 

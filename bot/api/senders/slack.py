@@ -1,5 +1,6 @@
 """Slack's incoming webhooks: text, blocks and attachments."""
 
+import asyncio
 import colorsys
 import re
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,12 @@ from bot.api.senders.door import LONGEST_TITLE, Door, Lenient, Notice, form_of, 
 from bot.api.senders.markup import code, escaped, escaped_inline, from_mrkdwn, link, styled, unescaped
 
 _NO_TEXT = "Give text, blocks or attachments."
-_ERRORS = {401: (403, "invalid_token"), 413: (413, "payload_too_large"), 429: (429, "rate_limited")}
+_ERRORS = {
+    401: (403, "invalid_token"),
+    413: (413, "payload_too_large"),
+    429: (429, "rate_limited"),
+    503: (503, "service_unavailable"),
+}
 
 
 class _Node(Lenient):
@@ -83,7 +89,8 @@ async def _receive(door: Door, http: web.Request) -> web.Response:
     # curl calls JSON a form unless it is told otherwise, and Slack takes that.
     is_json = http.content_type != "multipart/form-data" and (await http.read()).lstrip().startswith(b"{")
     written = await http.read() if is_json else (await form_of(http)).get("payload") or ""
-    notice = _notice(_Payload.model_validate_json(written))
+    # A megabyte of markup takes most of a second, and nobody else should wait for it.
+    notice = await asyncio.to_thread(lambda: _notice(_Payload.model_validate_json(written)))
     return web.Response(text="ok", headers=report(notice, await door.post(http, caller, notice)))
 
 
