@@ -74,6 +74,13 @@ async def test_advice_and_a_service_that_hangs(leeway, home, tg):
     assert [file.name for file in home.iterdir()] == ["config.yaml"]
 
 
+async def test_stored_people_are_checked_too(leeway, migrated):
+    await leeway("user", "add", "cy")
+    checks = json.loads((await leeway("doctor", "--json")).stdout)["checks"]
+    fixes = " ".join(check["fix"] for check in checks if check["name"] == "user cy")
+    assert "leeway pair cy" in fixes and "users.cy" not in fixes
+
+
 async def test_a_database_that_is_down_keeps_its_password(leeway):
     result = await leeway(
         "doctor", "--json", DATABASE_URL=f"postgres://a:canary-pw@127.0.0.1:{free_port()}/x"

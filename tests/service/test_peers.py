@@ -5,9 +5,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from bot.people.roster import Roster
 from engine.store import peers
 from engine.store.models import Work
 from tests.harness import ADA
+from tests.service.test_people import followed
 
 pytestmark = pytest.mark.parametrize("database", ["postgres"], indirect=True)
 
@@ -65,3 +67,22 @@ async def test_more_signals_than_one_notification_holds_all_arrive(pair):
         listeners = [stack.enter_context(other.store.signals.listen(topic)) for topic in topics]
         await leader.store.write(signal)
         assert all(await asyncio.gather(*(listener.wait(10) for listener in listeners)))
+
+
+async def test_each_follows_the_people_that_the_other_adds_and_removes(pair, tg):
+    leader, other = pair
+    roster = Roster(leader.settings)
+    await leader.store.write(roster.add_person, "cy", {})
+    await followed(other, "cy")
+    secrets = [await leader.store.write(roster.issue_key, *key) for key in (("ci", ["*"]), ("pc", (), "cy"))]
+    ci, cy = ({"Authorization": f"Bearer {secret}"} for secret in secrets)
+    request = await other.call("POST", "/v1/requests", {"action": "ship", "user": "cy"}, headers=ci)
+    path = f"/v1/requests/{request['id']}"
+    assert (await leader.call("GET", path, headers=cy))["user"] == "cy"
+
+    await other.store.write(roster.remove_person, "cy")
+    assert (await leader.call("POST", f"{path}/answer", {"choice": "approve"}, headers=cy)).code == 401
+    await followed(leader, "cy", present=False)
+    tg.tap(ADA, await tg.message(ADA, "ship"), "Approve")
+    assert (await other.call("GET", f"{path}?wait=10", headers=ci))["answered_by"] == "ada"
+    assert len(tg.messages(ADA)) == 1

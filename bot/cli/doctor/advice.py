@@ -35,16 +35,22 @@ def on_webhooks(settings: Settings) -> Iterator[Finding]:
 def on_person(settings: Settings, person: str, chats: Iterable[str], set_: Preferences) -> Iterator[Finding]:
     name, reached = f"user {person}", list(chats)
     unpaired = [chat for chat in CHAT_CHANNELS if getattr(settings.channels, chat) and chat not in reached]
+    # Naming a stored person in the config would replace all that is stored about them.
+    in_config = person in settings.users
     if reached:
         yield Finding(name, "ok", f"Reached by {', '.join(reached)}.")
     elif unpaired:
         fix = f"Run leeway pair {person} while Leeway is serving."
         yield Finding(name, "warning", "Not paired, so requests reach only the web inbox.", fix)
     else:
-        fix = f"Add a chat service under channels, or channels.email and users.{person}.email."
+        other = (
+            f"or channels.email and users.{person}.email" if in_config else f"and run leeway pair {person}"
+        )
+        fix = f"Add a chat service under channels, {other}."
         yield Finding(name, "warning", "Requests reach only the web inbox.", fix)
     if not set_.zone:
-        fix = f"Type /timezone and a city, or set users.{person}.timezone."
+        setting = f"users.{person}.timezone" if in_config else "user_communication.timezone"
+        fix = f"Type /timezone and a city, or set {setting}."
         yield Finding(name, "warning", "No time zone, so reminders and the digest follow UTC.", fix)
     if not set_.quiet:
         fix = "Type /quiet 22:00-08:00, or set user_communication.quiet_hours."
