@@ -40,7 +40,19 @@ NOT_RUN = {
     r"claude ": "It is another maker's program.",
 }
 # Any other program must be listed above, or here once it is known to go only where its arguments say.
-RUN = {"leeway", "curl", "jq", "echo", "printf", "export", "cat", "tail", "df", "./deploy"}
+RUN = {
+    "leeway",
+    ".venv/bin/leeway",
+    "curl",
+    "jq",
+    "echo",
+    "printf",
+    "export",
+    "cat",
+    "tail",
+    "df",
+    "./deploy",
+}
 # How the docs name the reader's own server.
 SERVER = re.compile(r"(http://)?(localhost|127\.0\.0\.1):8080|https://leeway\.example\.com")
 # What a fragment of a config may take for granted.
@@ -199,6 +211,8 @@ async def server(tmp_path, migrated_file):
     for name, command in (("leeway", f'exec {shlex.join(LEEWAY)} "$@"'), ("deploy", "echo Deployed")):
         (tmp_path / name).write_text(f"#!/bin/sh\n{command}\n")
         (tmp_path / name).chmod(0o755)
+    (tmp_path / ".venv").mkdir()
+    (tmp_path / ".venv/bin").symlink_to(tmp_path)
     yield leeway
     await leeway.stop()
 
@@ -279,6 +293,11 @@ def anchors(page):
     tokens = PAGES[page]
     titles = [tokens[at + 1].content for at, token in enumerate(tokens) if token.type == "heading_open"]
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_the_readme_lists_every_page():
+    linked = {ROOT / link.attrs["href"] for page, link in inline("link_open") if page.name == "README.md"}
+    assert set(ROOT.glob("docs/*.md")) - linked == set()
 
 
 def test_relative_links_resolve():

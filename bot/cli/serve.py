@@ -3,7 +3,11 @@
 import asyncio
 import gc
 import resource
+import shlex
+import shutil
 import signal
+import sys
+from pathlib import Path
 
 from bot.cli.access import invite
 from bot.people.roster import Roster
@@ -13,6 +17,7 @@ from engine.errors import StartupError
 from engine.store import tokens
 from engine.store.models import Fact
 from engine.store.transactions import Clock, Tx, system_clock
+from leeway_client.plans import DEFAULT_URL
 
 MOST_SOCKETS = 10_240
 _FIRST_CARD = '{"action": "refund", "params": {"amount": 40, "currency": "usd"}, "summary": "Charged twice"}'
@@ -56,18 +61,30 @@ async def _greet(settings: Settings, service: Service) -> None:
         "Sign in (once, within ten minutes; `leeway signin` makes another):",
     ]
     lines.append(f"  {link}\n")
-    if key:
-        lines += ["Your API key. It can ask but not answer, and is shown only now:", f"  {key}\n"]
     if not settings.api_keys:
-        lines.append("Ask for something:" if key else "Ask for something (`leeway key` makes a new key):")
-        authorization = f'-H "Authorization: Bearer {key or "$LEEWAY_API_KEY"}"'
-        lines.append(
-            f"  curl {url}/v1/requests {authorization} -H 'Content-Type: application/json' -d '{_FIRST_CARD}'\n"
-        )
+        lines += _how_to_ask(url, key)
     print("\n".join(lines), flush=True)
     chats = (await store.write(service.directory.recipient, settings.owner)).chats
     unpaired = [channel for channel in service.channels if channel.name not in chats]
     await asyncio.gather(*(invite(store, channel, settings.owner) for channel in unpaired))
+
+
+def _how_to_ask(url: str, key: str | None) -> list[str]:
+    # After `make run`, the command is in an environment that is not on the PATH.
+    leeway = (
+        "leeway" if shutil.which("leeway") else shlex.quote(str(Path(sys.executable).with_name("leeway")))
+    )
+    where = "" if url == DEFAULT_URL else f"LEEWAY_URL={url} "
+    authorization = f'-H "Authorization: Bearer {key or "$LEEWAY_API_KEY"}"'
+    return [
+        "Your API key. It can ask but not answer, and is shown only now:"
+        if key
+        else "Use the API key that you were given (`leeway key NAME` makes another):",
+        f"  export {where}LEEWAY_API_KEY={key or 'YOUR_KEY'}\n",
+        "Ask for something, in another terminal:",
+        f'  {leeway} ask "Deploy?" && echo Deploying',
+        f"  curl {url}/v1/requests {authorization} -H 'Content-Type: application/json' -d '{_FIRST_CARD}'\n",
+    ]
 
 
 async def _note_port(tx: Tx, port: int) -> None:
