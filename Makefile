@@ -1,10 +1,11 @@
 PYTHON ?= python3
 SEED ?= 1
 KILLS ?= 200
+FUZZ ?= 50
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench chaos migration
+.PHONY: run test lint bench chaos fuzz migration
 
 run: .venv/installed
 	@exec $(BIN)/leeway serve
@@ -24,10 +25,16 @@ bench: .venv/installed-dev
 chaos: .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(SEED) $(KILLS)
 
+fuzz: .venv/installed-dev
+	FUZZ=$(FUZZ) SEED=$(SEED) $(BIN)/pytest --numprocesses 2 --quiet --timeout 0 tests/fuzz
+
 migration: .venv/installed-dev
 	$(BIN)/python -m tortoise -c engine.store.database.DEVELOPMENT makemigrations
 	$(BIN)/ruff check --fix-only engine/store/migrations
 	$(BIN)/ruff format engine/store/migrations
+
+fixture: .venv/installed-dev
+	$(BIN)/python -m tests.fixtures.make_database
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Leeway needs Python 3.11 or later: try make PYTHON=python3.12")'

@@ -9,25 +9,27 @@ from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 
+def wire(url, path, headers, body, method="POST"):
+    headers = {**headers, "Host": urlsplit(url).netloc, "Content-Length": len(body)}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode() + body
+
+
+async def exchange(reader, writer, request):
+    writer.write(request)
+    head = await reader.readuntil(b"\r\n\r\n")
+    return head, await reader.readexactly(_length(head))
+
+
 async def flood(url, posts, connections=32):
     """Send each (path, headers, body), one at a time on each connection. Gives the seconds that it took."""
     address = urlsplit(url)
-
-    def wire(path, headers, body):
-        lines = (
-            f"{name}: {value}\r\n"
-            for name, value in {**headers, "Host": address.netloc, "Content-Length": len(body)}.items()
-        )
-        return f"POST {path} HTTP/1.1\r\n{''.join(lines)}\r\n".encode() + body
-
-    unsent = iter([wire(*post) for post in posts])
+    unsent = iter([wire(url, *post) for post in posts])
 
     async def caller():
         reader, writer = await asyncio.open_connection(address.hostname, address.port)
         for request in unsent:
-            writer.write(request)
-            head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(_length(head))
+            head, body = await exchange(reader, writer, request)
             assert head[9:10] == b"2", head + body
         writer.close()
 

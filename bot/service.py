@@ -15,7 +15,7 @@ from bot.api.memories import MemoriesApi
 from bot.api.messages import MessagesApi
 from bot.api.nudges import NudgesApi
 from bot.api.operating import OperatingApi
-from bot.api.problems import LARGEST_BODY, as_problems
+from bot.api.problems import LARGEST_BODY, as_problems, dropping_the_rest
 from bot.api.requests import RequestsApi
 from bot.api.routes import api_routes
 from bot.api.senders import sender_routes
@@ -37,7 +37,7 @@ from engine.deliver.directory import Directory
 from engine.deliver.outbox import Outbox
 from engine.errors import StartupError
 from engine.store.database import Store, open_store
-from engine.store.housekeeping import TIDY, adopt_default_owner, tidy
+from engine.store.housekeeping import adopt_default_owner
 from engine.store.transactions import Clock, Tx, system_clock
 from engine.store.work import Worker
 
@@ -60,7 +60,7 @@ class Service:
 async def open_service(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Service]:
     """Serve HTTP and listen to the channels. Due work is done once the caller runs the worker."""
     async with open_store(settings.database, clock) as store, AsyncExitStack() as stack:
-        app = web.Application(middlewares=[as_problems], client_max_size=LARGEST_BODY)
+        app = web.Application(middlewares=[dropping_the_rest, as_problems], client_max_size=LARGEST_BODY)
         service = await _wire(settings, store, app, stack)
         stack.push_async_callback(service.worker.stop, SECONDS_TO_DRAIN)
         await stack.enter_async_context(_listening(app, settings, service))
@@ -72,7 +72,6 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
     engine = await wire_engine(settings, to, store, stack)
     delivering, acting, signer = engine.delivering, engine.acting, engine.signer
     directory, messages = delivering.directory, delivering.messages
-    to.worker.register_write(TIDY, tidy)
     StatusCommands(health, directory, to.status_notes).register(to.commands)
     AccessCommands(address.sign_in_link).register(to.commands)
     wire_people(settings, to, delivering, acting, address)
@@ -99,7 +98,10 @@ async def _wire(settings: Settings, store: Store, app: web.Application, stack: A
         *NudgesApi(store, keys, engine.nudging).operations(),
     ]
     app.add_routes(
-        [*api_routes(calls, OperatingApi(health, store.clock)), journal_route(keys, directory, store.clock)]
+        [
+            *api_routes(calls, OperatingApi(health, store, to.worker)),
+            journal_route(keys, directory, store.clock),
+        ]
     )
     app.add_routes(sender_routes(store, keys, messages))
     app.add_routes([hook_route(settings.sources, store, engine.observing.intake)])
@@ -114,7 +116,6 @@ async def _resume(tx: Tx, settings: Settings, registries: Registries) -> None:
     await adopt_default_owner(tx, settings)
     for resume in registries.on_start:
         await resume(tx)
-    tx.schedule(TIDY)
 
 
 @asynccontextmanager

@@ -1,7 +1,8 @@
 """API keys: who is calling, whom they may reach, and how fast."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -16,12 +17,16 @@ from engine.store import tokens
 from engine.store.models import Token
 from engine.text import listing, one_line
 
+# Each holds a socket, and one key must not take them all.
+MOST_WAITING = 2000
+
 
 @dataclass
 class _Allowance:
     per_second: float
     spent: float = 0
     at: float = 0
+    waiting: int = 0
 
     def take(self, now: float) -> bool:
         self.spent, self.at = max(0, self.spent - (now - self.at) * self.per_second), now
@@ -49,6 +54,18 @@ class Caller:
         if not self.acts_as:
             raise NotAllowed("This key can ask and tell. To answer or run commands, a key needs acts_as.")
         return self.actor
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        if self.allowance.waiting >= MOST_WAITING:
+            raise Rejected(
+                429, f"A key may have {MOST_WAITING:,} calls waiting at once.", {"Retry-After": "1"}
+            )
+        self.allowance.waiting += 1
+        try:
+            yield
+        finally:
+            self.allowance.waiting -= 1
 
     def holds(self, secret: str) -> bool:
         return tokens.digest(secret) == self.digest

@@ -1,5 +1,6 @@
 """Every failure as an RFC 9457 problem."""
 
+import asyncio
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -53,6 +54,19 @@ def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None)
     return web.Response(
         status=status, text=problem.model_dump_json(), content_type=CONTENT_TYPE, headers=headers
     )
+
+
+@web.middleware
+async def dropping_the_rest(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """aiohttp would read a refused body to its end, which takes seconds if it inflates a thousandfold."""
+    response = await handler(request)
+    if "Content-Encoding" in request.headers and not request.content.is_eof():
+        response.force_close()
+        await response.prepare(request)
+        await response.write_eof()
+        await asyncio.sleep(1)  # Closing on a caller who is still sending could lose them the reply.
+        request.protocol.force_close()
+    return response
 
 
 @web.middleware

@@ -8,6 +8,8 @@ from pydantic import PlainValidator
 
 from engine.config.values import suggest
 
+# The time that CEL takes to report faults grows with the square of the length.
+LONGEST = 4000
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _FUNCTIONS = _TYPES | {
     *("contains", "startsWith", "endsWith", "matches", "size", "duration", "timestamp", "dyn"),
@@ -50,6 +52,8 @@ class Condition:
         import cel  # Slow to import, and many configs have no condition.
 
         self.source = str(source).lower() if isinstance(source, bool) else str(source)
+        if len(self.source) > LONGEST:
+            raise ValueError(f"A condition may be {LONGEST:,} characters at most.")
         try:
             self._program = cel.compile(self.source)
         except ValueError as error:

@@ -23,7 +23,7 @@ from engine.config.values import Duration, Misplaced, Secret, Section
 
 VARIABLES = ("id", "action", "params", "result")
 
-_CREDENTIAL = re.compile(r"auth|token|key|secret|pass|cookie|signature|credential|session", re.IGNORECASE)
+CREDENTIAL = re.compile(r"auth|token|key|secret|pass|cookie|signature|credential|session", re.IGNORECASE)
 _OWN_HEADERS = re.compile(
     r"idempotency-key|leeway-outcome-token|webhook-(id|timestamp|signature)|content-length|transfer-encoding"
 )
@@ -72,7 +72,7 @@ def _plain_values(values: Any, name_pattern: str, forbidden: str) -> dict[str, s
         if re.search(rf"\{{\{{\s*({'|'.join(VARIABLES)})\b", as_text(value)):
             raise Misplaced("This value is sent as written, and cannot be a template.", name)
     texts = {str(name): as_text(value) for name, value in values.items()}
-    return {name: SecretStr(text) if _CREDENTIAL.search(name) else text for name, text in texts.items()}
+    return {name: SecretStr(text) if CREDENTIAL.search(name) else text for name, text in texts.items()}
 
 
 def reveal(values: dict[str, str | SecretStr]) -> dict[str, str]:

@@ -8,14 +8,16 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from dotenv import dotenv_values
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import AnyUrl, BaseModel, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.tokens import TagToken
 
+from engine.config.executors import CREDENTIAL
 from engine.config.settings import Settings
+from engine.config.templates import Template
 from engine.config.values import Misplaced, keyword
 from engine.errors import StartupError
 from engine.text import Secrets
@@ -192,10 +194,22 @@ def _line_of(node: Node | None, place: Sequence[str | int]) -> tuple[int, bool]:
     return line, True
 
 
+def _secrets_in_address(text: str) -> Iterator[str]:
+    """Its password, and what its query names as a credential, unless that is short enough to be a word."""
+    if found := re.match(r"https?://(?:[^/:@]*:([^/@]*)@)?[^?]*\??(.*)", text):
+        pairs = (pair.partition("=") for pair in found[2].split("&"))
+        named = (value for name, _, value in pairs if CREDENTIAL.search(name) and len(value) >= 12)
+        for secret in filter(None, (found[1], *named)):
+            yield from (secret, unquote(secret))
+
+
 def _secrets_in(value: Any) -> Iterator[str]:
     if isinstance(value, SecretStr):
         # A header such as `Bearer sk_1` is secret in its last word too.
         yield from (value.get_secret_value(), value.get_secret_value().rpartition(" ")[2])
+        yield from _secrets_in_address(value.get_secret_value())
+    elif isinstance(value, str | AnyUrl | Template):
+        yield from _secrets_in_address(value.source if isinstance(value, Template) else str(value))
     elif isinstance(value, BaseModel | dict | tuple):
         for item in value if isinstance(value, tuple) else dict(value).values():
             yield from _secrets_in(item)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from http.client import responses
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -93,7 +94,8 @@ async def _read(reply: aiohttp.ClientResponse) -> Fetched:
     if reply.status >= 300 and reply.status != 304:
         wait = reply.headers.get("Retry-After", "")
         raise PollFailed(
-            f"{reply.url.host} answered {reply.status} {reply.reason}.",
+            # Its own phrase could repeat the address or a password.
+            f"{reply.url.host} answered {reply.status} {responses.get(reply.status, 'Error')}.",
             int(wait) if wait.isdecimal() else None,
             reply.status,
         )

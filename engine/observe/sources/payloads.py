@@ -14,10 +14,13 @@ from engine.text import cut, one_line, visible
 
 DEEPEST = 64
 MOST_EVENTS = 10_000
+# Once parsed, the smallest values take thirty times their size.
+MOST_VALUES = 2_000_000
 LONGEST_BODY = 2000
 
 Payload = dict[str, Any]
 
+TOO_MANY = f"JSON may hold {MOST_VALUES:,} values at most, counted by its commas and opening brackets."
 _TOO_DEEP = f"JSON may be nested {DEEPEST} deep at most."
 _NOT_FINITE = "A number is NaN, infinite or too large."
 _LINK = re.compile(r"https?://[^\s\0-\x1f\x7f]{1,2000}", re.IGNORECASE)
@@ -30,7 +33,13 @@ _SEVERITIES: dict[Urgency, str] = {
 _URGENCY = {word: urgency for urgency, words in _SEVERITIES.items() for word in words.split()}
 
 
+def has_too_many(body: bytes) -> bool:
+    return len(body) > MOST_VALUES and sum(map(body.count, b",[{")) > MOST_VALUES
+
+
 def parse(body: bytes) -> Any:
+    if has_too_many(body):
+        raise Invalid(TOO_MANY)
     try:
         document = from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=True)
     except ValueError as error:

@@ -10,6 +10,7 @@ import jmespath
 
 from engine.config.syncs.data import Json
 from engine.observe.events import PollFailed, Row, Snapshot
+from engine.observe.sources.payloads import TOO_MANY, has_too_many
 from engine.store.fields import storable
 from engine.text import one_line, show
 
@@ -23,6 +24,8 @@ def _float(text: str) -> float | None:
 
 
 def decode(body: bytes) -> Any:
+    if has_too_many(body):
+        raise PollFailed(TOO_MANY)
     try:
         data = json.loads(body, parse_float=_float, parse_constant=_float)
         # Text that was cut in the middle of an emoji could not be stored.

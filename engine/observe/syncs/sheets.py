@@ -1,12 +1,11 @@
 """Finding the table in a CSV file: its separator, its header and its records."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import mode
 
 from engine.observe.events import PollFailed
@@ -17,6 +16,9 @@ from engine.observe.syncs.values import snake_case
 SAMPLE = 200
 MOST_BROKEN = 100
 MOST_COLUMNS = 1000
+# These, more than its size, decide the time and memory that a sheet takes.
+MOST_LINES, MOST_CELLS = 100_000, 1_000_000
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _SEPARATORS = "\t;|,"  # A tie goes to the first, since commas also turn up inside numbers.
 
 # The line on which it starts, and its cells.
@@ -32,12 +34,16 @@ class Sheet:
 
 
 def read_sheet(text: str) -> Sheet:
-    lines = io.StringIO(text, newline="").readlines()
+    lines = _lines(text, MOST_LINES + 1)
+    if len(lines) > MOST_LINES:
+        raise PollFailed(f"It has over {MOST_LINES:,} lines.")
     if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0])):
         separator, lines[0] = declared[1], ""
     else:
-        separator = max(_SEPARATORS, key=lambda candidate: _fit(lines[:SAMPLE], candidate))
-        separator = separator if _fit(lines[:SAMPLE], separator) else ","
+        sample = _lines(text[:MOST_CELLS], SAMPLE)
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(sample, candidate))
+        separator = separator if _fit(sample, separator) else ","
+    _check_cells(text.count(separator) + len(lines))
     problems: list[str] = []
     records = list(_records(lines, separator, problems))
     if len(problems) > MOST_BROKEN or not records:
@@ -45,6 +51,7 @@ def read_sheet(text: str) -> Sheet:
     header, body = _split(records)
     if len(header) > MOST_COLUMNS:
         raise PollFailed(f"It has over {MOST_COLUMNS:,} columns.")
+    _check_cells(len(header) * len(body))
     while len(header) > 1 and body[1:] and is_value(body[0][1][0]) and _is_note(body[-1][1]):
         body.pop()
     whole = list(_whole(header, body, problems))
@@ -58,6 +65,15 @@ def read_sheet(text: str) -> Sheet:
 
 def is_value(cell: str) -> bool:
     return bool(numeral(cell) or readings(cell))
+
+
+def _lines(text: str, most: int) -> list[str]:
+    return [found[0] for found in islice(_LINE.finditer(text), most)]
+
+
+def _check_cells(number: int) -> None:
+    if number > MOST_CELLS:
+        raise PollFailed(f"It has over {MOST_CELLS:,} cells.")
 
 
 def _fit(lines: list[str], separator: str) -> int:

@@ -1,0 +1,57 @@
+"""Limits that keep one caller from taking the whole server. `make bench ONLY=limits` tries them at full size."""
+
+import asyncio
+import gzip
+
+import pytest
+
+from bot.api import hooks, keys
+from engine.config.conditions import request_condition
+from engine.observe.events import PollFailed
+from engine.observe.syncs.picking import decode
+from engine.observe.syncs.sheets import read_sheet
+
+SOURCES = "sources: {app: {type: json, token: hook-secret}}"
+
+
+@pytest.mark.parametrize(
+    ("read", "given", "cause"),
+    [
+        (read_sheet, "a\r" * 100_001, "100,000 lines"),
+        (read_sheet, "sep=,\n" + "," * 1_000_000, "1,000,000 cells"),
+        (decode, b"[%s1]" % (b"1," * 2_000_000), "2,000,000 values"),
+        (request_condition, "\\" * 4001, "4,000 characters"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_too_much_is_refused_before_it_is_parsed(read, given, cause):
+    with pytest.raises((PollFailed, ValueError), match=cause):
+        read(given)
+
+
+async def test_a_key_has_only_so_many_calls_waiting(start, monkeypatch):
+    monkeypatch.setattr(keys, "MOST_WAITING", 1)
+    leeway = await start()
+    for _ in range(2):
+        request = await leeway.ask("deploy")
+        polls = asyncio.as_completed([leeway.get(request, wait=30) for _ in range(2)])
+        assert (await next(polls)).code == 429
+        await leeway.answer(request)
+        assert (await next(polls))["status"] == "approved"
+
+
+async def test_a_stalled_webhook_gives_up_its_turn_and_a_bomb_is_dropped(start, monkeypatch):
+    monkeypatch.setattr(hooks, "LARGE_AT_ONCE", 1)
+    leeway, large = await start(SOURCES), {"body": "x" * 2 * hooks.SMALL}
+    reader, writer = await asyncio.open_connection("127.0.0.1", leeway.service.address.port)
+    with monkeypatch.context() as briefly:
+        briefly.setattr(hooks, "SECONDS_TO_ARRIVE", 0.1)
+        writer.write(
+            b"POST /hooks/app HTTP/1.1\r\nHost: a\r\nContent-Length: 900000\r\n\r\n" + b" " * 500_000
+        )
+        assert b" 408 " in await reader.readline()
+    writer.close()
+    assert (await leeway.hook("app", large))["stored"] == 1
+    bomb = gzip.compress(b" " * 2**20) * 50
+    reply = await leeway.call("POST", "/v1/messages", data=bomb, headers={"Content-Encoding": "gzip"})
+    assert (reply.code, reply.headers["Connection"]) == (413, "close")
