@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from bot.api.problems import LARGEST_BODY, Rejected, unreadable
 from bot.api.schemas import RequestView
 from bot.refusals import note_refusal
-from engine.errors import Invalid, NotAllowed
+from engine.errors import Invalid, NotAllowed, NotFound
 from engine.store.database import Store
 from engine.store.models import Receipt, Request
 from engine.store.transactions import Tx
@@ -58,5 +58,7 @@ async def _first_time(
         raise Invalid("This Idempotency-Key was already used for a different call.")
     if view is RequestView and receipt.reply:
         # A caller acts on the status, so a repeat gets the request as it is now.
-        return view.model_validate(RequestView.of(await Request.load(receipt.reply["id"])))
+        if not (request := await Request.find(receipt.reply["id"])):
+            raise NotFound("That call was made, and its request is no longer kept.")
+        return view.model_validate(RequestView.of(request))
     return view.model_validate(receipt.reply)

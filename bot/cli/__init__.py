@@ -37,7 +37,7 @@ def _run(config: Path | None, main: Callable[..., Awaitable[Any]], *args: Any) -
 
     try:
         settings = load(config, os.environ)
-        logs.set_up(settings.server.log_level, settings.secrets)
+        logs.set_up(settings.server.log_level, settings.secrets, settings.server.log_format)
         uvloop.run(start(settings))
     except LeewayError as error:
         typer.echo(error, err=True)
@@ -204,6 +204,31 @@ def journal(
     from bot.cli.history import journal
 
     _run(config, journal, since)
+
+
+@app.command()
+def backup(
+    file: Annotated[Path | None, typer.Argument(help="Default: leeway-TIME.db, here.")] = None,
+    config: Config = None,
+) -> None:
+    """Copy the database to a new file, and check it. A server may be running."""
+    from bot.cli.backups import back_up
+
+    _run(config, back_up, file)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    move: Annotated[
+        bool, typer.Option("--move", help="No server has run since FILE was written, so carry straight on.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Fill an empty database, of either kind, from a backup or a SQLite database."""
+    from bot.cli.backups import restore
+
+    _run(config, restore, file, move)
 
 
 tasks = typer.Typer(help="Move tasks in and out as a PROACTIVE.md.", no_args_is_help=True)

@@ -12,6 +12,7 @@ from bot.wiring.planning import wire_planning
 from bot.wiring.remembering import wire_remembering
 from bot.wiring.scheduling import Scheduling, wire_scheduling
 from bot.wiring.thinking import wire_agent, wire_evaluator, wire_thinking
+from bot.wiring.upkeep import wire_upkeep
 from channels import open_mailer
 from engine.act.executors import Executors
 from engine.config.settings import Settings
@@ -43,6 +44,7 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     forgetting = wire_remembering(to, store, delivering)
     permitting = wire_permitting(settings, to, delivering)
     acting = wire_acting(settings, to, store, delivering, permitting, executors, signer)
+    wire_upkeep(settings, to, store, delivering, permitting, acting)
     scheduling = wire_scheduling(settings, to, store, delivering, acting)
     observing = wire_observing(settings, to, store, delivering, acting, scheduling)
     stack.push_async_callback(observing.polls.close)
@@ -51,6 +53,6 @@ async def wire_engine(settings: Settings, to: Registries, store: Store, stack: A
     wire_evaluator(settings, to, store, thinking, delivering, acting, observing)
     ideas = wire_planning(settings, to, store, thinking, delivering, acting, forgetting)
     nudging = wire_nudging(settings, to, store, thinking, delivering, acting, observing, forgetting)
-    wire_fleet(settings, to, store, delivering, acting, observing, nudging.nudges)
-    wire_learning(settings, to, store, delivering, permitting, acting, forgetting, ideas, nudging.nudges)
+    wire_fleet(settings, to, store, delivering, acting, observing, nudging)
+    wire_learning(settings, to, store, delivering, permitting, acting, forgetting, ideas, nudging)
     return Engine(signer, delivering, forgetting, acting, scheduling, observing, nudging)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
@@ -19,11 +19,12 @@ from engine.config.model import ModelSettings
 from engine.config.people import ApiKey, Reachable, Room, User
 from engine.config.permissions import Approval, Goal, Permissions, Thresholds
 from engine.config.preferences import Preferences
+from engine.config.retention import Retention
 from engine.config.risk import CATEGORIES
 from engine.config.sources import Source
 from engine.config.syncs import AnySync
 from engine.config.tasks import Proactive, TaskSpec
-from engine.config.triggers import EventBatching, RateLimits, Retention, SelfEvolution, Triggers
+from engine.config.triggers import EventBatching, RateLimits, SelfEvolution, Triggers
 from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
 from engine.errors import StartupError
 from engine.text import Secrets
@@ -50,6 +51,7 @@ class Server(Section):
     port: int = Field(8080, ge=0, le=65535)
     public_url: WebAddress | None = None
     log_level: str = Field("info", pattern="(?i)^(debug|info|warning|error)$")
+    log_format: Literal["text", "json"] = "text"
 
 
 class Settings(Section):

@@ -158,7 +158,3 @@ class RateLimits(Section):
 class SelfEvolution(Section):
     # Lets a sync made from chat read loopback, private and link-local addresses.
     allow_private_hosts: bool = False
-
-
-class Retention(Section):
-    events: Duration = timedelta(days=30)

@@ -2,8 +2,9 @@
 
 import asyncio
 import fcntl
+import pkgutil
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,16 +18,19 @@ from tortoise.migrations.api import migrate
 from tortoise.transactions import in_transaction
 
 from engine.errors import StartupError
+from engine.store import migrations
 from engine.store.models import Work
 from engine.store.peers import LEADING, WRITERS_LOCK, Peers, turn_to_migrate
 from engine.store.signals import Signals
 from engine.store.sqlite import writing
+from engine.store.tally import Tally
 from engine.store.transactions import Clock, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 LARGEST_GROUP = 100
+APPLIED = "SELECT name FROM tortoise_migrations"
 # What is raised while the database is down, full or read-only.
 UNAVAILABLE = (
     OSError,
@@ -48,9 +52,9 @@ class _Write:
 class Store:
     def __init__(self, url: str, clock: Clock) -> None:
         self.clock = clock
-        self.signals = Signals()
+        self.signals, self.tally = Signals(), Tally()
         # On SQLite there can be no other server.
-        self.peers = None if _sqlite_file(url) else Peers(url, self.signals)
+        self.peers = None if sqlite_file(url) else Peers(url, self.signals)
         self._writes: asyncio.Queue[_Write] = asyncio.Queue()
 
     @property
@@ -118,6 +122,7 @@ class Store:
                     write.done.set_exception(error)
         else:
             self.signals.send(tx.topics)
+            self.tally.note(tx.journalled)
             for write, result in zip(group, results, strict=True):
                 if not write.done.done():
                     write.done.set_result(result)
@@ -150,14 +155,14 @@ async def _turn_to_write(*, durable: bool) -> AsyncIterator[None]:
             yield
 
 
-def _sqlite_file(url: str) -> Path | None:
+def sqlite_file(url: str) -> Path | None:
     return Path(url.removeprefix("sqlite://")) if url.startswith("sqlite://") else None
 
 
 def tortoise_config(url: str) -> dict[str, Any]:
     app = {"models": ["engine.store.models"], "migrations": "engine.store.migrations"}
     # Tortoise caches SQL by connection name, so each dialect needs its own.
-    file = _sqlite_file(url)
+    file = sqlite_file(url)
     name, credentials = ("sqlite", {"file_path": str(file)}) if file else ("postgres", {"url": url})
     connection = {"engine": f"engine.store.{name}", "credentials": credentials}
     return {"connections": {name: connection}, "apps": {"leeway": {**app, "default_connection": name}}}
@@ -172,7 +177,7 @@ async def open_store(
     url: str, clock: Clock, *, serving: bool = True, create: bool = False
 ) -> AsyncIterator[Store]:
     """Connect and migrate. Only this task, and tasks that it starts, can use the models."""
-    file = _sqlite_file(url)
+    file = sqlite_file(url)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(TortoiseContext())
         try:
@@ -183,7 +188,7 @@ async def open_store(
             if file:
                 file.touch(mode=0o600)
             if file and serving:
-                stack.enter_context(_only_server(file))
+                stack.enter_context(only_server(file))
             await _connect(url)
         except StartupError:
             raise
@@ -198,19 +203,29 @@ async def open_store(
 
 async def _connect(url: str) -> None:
     config = tortoise_config(url)
-    async with nullcontext() if _sqlite_file(url) else turn_to_migrate(url):
+    async with nullcontext() if sqlite_file(url) else turn_to_migrate(url):
         await migrate(config=config)
     await connections.close_all()
     await Tortoise.init(config=config)
+    refuse_newer(name for (name,) in await Work.sql(APPLIED))
+
+
+def refuse_newer(applied: Iterable[str]) -> None:
+    if unknown := set(applied) - {module.name for module in pkgutil.iter_modules(migrations.__path__)}:
+        raise StartupError(
+            f"This database was made by a newer Leeway: it has the migration {max(unknown)}. "
+            "Upgrade, or restore a backup that this version made."
+        )
 
 
 @contextmanager
-def _only_server(file: Path) -> Iterator[None]:
+def only_server(file: Path, refusal: str = "") -> Iterator[None]:
     with Path(f"{file.resolve()}-lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise StartupError(
-                f"Another Leeway is serving from {file}. Stop it, or use PostgreSQL to run several."
+                refusal
+                or f"Another Leeway is serving from {file}. Stop it, or use PostgreSQL to run several."
             ) from None
         yield

@@ -1,13 +1,12 @@
-"""Keeping stored rows in step with time and with the config."""
+"""Keeping stored rows in step with the config."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from tortoise import Model
 
 from engine.config.settings import DEFAULT_OWNER, Settings
 from engine.store.models import (
     Account,
-    Cached,
     Checkpoint,
     Delivery,
     Dismissal,
@@ -21,7 +20,6 @@ from engine.store.models import (
     Nudge,
     Plan,
     Profile,
-    Receipt,
     Request,
     Task,
     Thought,
@@ -30,6 +28,8 @@ from engine.store.models import (
 from engine.store.transactions import Tx
 
 TIDY = "tidy"
+# No name can hold this, so nobody can ever be given what is filed under it.
+REMOVED = " (removed "
 RECEIPTS_KEPT = timedelta(days=7)
 _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Account, "person"),
@@ -57,13 +57,6 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Token, "acts_as"),
     (Token, "subject"),
 )
-
-
-async def tidy(tx: Tx, _: str) -> datetime:
-    await Receipt.filter(at__lt=tx.now - RECEIPTS_KEPT).delete()
-    await Token.filter(expires_at__lt=tx.now).delete()
-    await Cached.filter(expires_at__lt=tx.now).delete()
-    return tx.now + timedelta(hours=1)
 
 
 async def rename(old: str, new: str) -> None:

@@ -34,6 +34,7 @@ class Tx:
     def __init__(self, now: datetime) -> None:
         self.now = now
         self.topics: set[str] = set()
+        self.journalled: list[tuple[Any, ...]] = []
         self._entries: list[tuple[Any, ...]] = []
         self._due: dict[str, datetime] = {}
         self._recalled: dict[str, Any] = {}
@@ -64,6 +65,7 @@ class Tx:
     async def flush(self) -> None:
         if self._entries:
             await Entry.sql_many(_APPEND, self._entries)
+            self.journalled += self._entries
         if self._due:
             await Work.sql_many(_PROMISE, [(id_, id_.partition(" ")[0], at) for id_, at in self._due.items()])
         self._entries, self._due = [], {}

@@ -39,11 +39,14 @@ class Worker:
         self._kinds: dict[str, _Kind] = {}
         self._finished: dict[str, datetime | None] = {}
         self._renewed_at = store.clock()
+        # How often each kind's handler has raised.
+        self.errors: dict[str, int] = {}
         self.running: dict[str, asyncio.Task[None]] = {}
 
     def register(self, kind: str, handler: Handler, capacity: int = 32, *, leader_only: bool = False) -> None:
         """Each kind has its own capacity, so that a stuck one starves no other."""
         self._kinds[kind] = _Kind(handler, capacity, leader_only)
+        self.errors[kind] = 0
 
     def register_write(self, kind: str, change: Callable[[Tx, str], Awaitable[datetime | None]]) -> None:
         """For a handler that needs only the database."""
@@ -101,6 +104,7 @@ class Worker:
             again = await self._kinds[kind].handler(subject)
         except Exception:
             log.exception("Postponing %s", work_id)
+            self.errors[kind] += 1
             again = self._store.clock() + AFTER_A_CRASH
         finally:
             del self.running[work_id]

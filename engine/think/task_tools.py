@@ -163,7 +163,7 @@ class TaskTools:
         return Done(f"Added, {when}", {"id": task.id})
 
     async def _uncreate(self, tx: Tx, request: Request, data: Any) -> Done:
-        await self._firing.stop(tx, task := await Task.load(data["id"]))
+        await self._firing.stop(tx, task := await _changed(data))
         await self._tasks.set_state(tx, task, "deleted", request.addressee, task.state)
         return Done("The task is deleted.")
 
@@ -193,7 +193,7 @@ class TaskTools:
 
     async def _restore(self, tx: Tx, request: Request, data: Any) -> Done:
         """Slots are counted from now, so none that has run can come again."""
-        task = await Task.load(data["id"])
+        task = await _changed(data)
         task.last_slot = task.last_slot and min(task.last_slot, tx.now)
         await self._tasks.plan(
             tx,
@@ -201,6 +201,12 @@ class TaskTools:
             Schedule.model_validate(data["schedule"]) if request.action == "schedule.update" else None,
         )
         return Done("It is back on its schedule.")
+
+
+async def _changed(data: Any) -> Task:
+    if not (task := await Task.find(data["id"])):
+        raise Invalid("That task ended long ago, and is no longer kept.")
+    return task
 
 
 def _before(task: Task) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class Executors:
             return await self._kinds[type(executor)].attempt(executor, prepared, scrubber)
         except Exception as error:
             summary = scrubber.head("Leeway lost track of the run", f"{type(error).__name__}: {error}")
-            log.error("%s (%s): %s", call.action, call.id, summary)
+            log.exception("Lost track of the run of %s", call.id)
             return Result("unknown", summary)
 
     async def close(self) -> None:

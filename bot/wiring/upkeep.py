@@ -1,0 +1,21 @@
+"""Retention, and the first start from a backup."""
+
+from bot.upkeep.pruning import TIDY, Pruning
+from bot.upkeep.restored import Restored
+from bot.wiring.core import Acting, Delivering, Permitting, Registries
+from engine.config.settings import Settings
+from engine.store.database import Store
+
+
+def wire_upkeep(
+    settings: Settings,
+    to: Registries,
+    store: Store,
+    delivering: Delivering,
+    permitting: Permitting,
+    acting: Acting,
+) -> None:
+    pruning = Pruning(store, settings.retention)
+    restored = Restored(acting.requests, permitting.guardrails, delivering.directory, delivering.messages)
+    to.worker.register(TIDY, pruning.prune)
+    to.on_start.extend([restored.resume, pruning.resume])
