@@ -79,3 +79,9 @@ actions:
   restart:
     description: Restart a service
     command: [systemctl, restart, --, "{{ params.unit }}"]
+
+# When an alert names one of these, Leeway checks it and asks to run the action. See docs/fleet.md.
+# fleet:
+#   folder: fleet_alerts
+#   services:
+#     api: {health: "https://api.example.com/health", action: restart, params: {unit: api}}

@@ -7,10 +7,14 @@ import asyncio
 import json
 import re
 import tempfile
-from collections import defaultdict
-from dataclasses import dataclass, field
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import astuple, dataclass, field
 from datetime import timedelta
+from multiprocessing import get_context
+from operator import add
 from pathlib import Path
+
+import uvloop
 
 from benchmarks import months
 from benchmarks.measure import UNPACED, Figure
@@ -38,6 +42,9 @@ class Score:
     raised: int = 0
     missed: list[str] = field(default_factory=list)
     false: list[str] = field(default_factory=list)
+
+    def __add__(self, other):
+        return Score(*map(add, astuple(self), astuple(other)))
 
     def figures(self, name):
         found, false = self.planted - len(self.missed), len(self.false)
@@ -145,31 +152,37 @@ def score_patterns(score, month, learnings):
     score.false += [f"{one.detector}: {one.text}" for one in learnings if not is_true(one, month.patterns)]
 
 
-async def scores_of(half):
-    scores = defaultdict(Score)
-    for seed in SEEDS:
-        nudges, learnings = await play(month := months.month(half, seed))
-        for label in NUDGES:
-            score_nudges(scores[label], label, month, nudges)
-        score_patterns(scores["pattern"], month, learnings)
+def scored(month):
+    nudges, learnings = uvloop.run(play(month))
+    scores = {label: Score() for label in NAMES}
+    for label in NUDGES:
+        score_nudges(scores[label], label, month, nudges)
+    score_patterns(scores["pattern"], month, learnings)
     return scores
 
 
+def scores_of(half):
+    """Those of the planted months together, and those of a month of noise. Each month has a process."""
+    lived = [*(months.month(half, seed) for seed in SEEDS), months.noise_month(half, SEEDS[0])]
+    with ProcessPoolExecutor(len(lived), get_context("spawn")) as pool:
+        *planted, noise = pool.map(scored, lived)
+    return {label: sum((one[label] for one in planted), Score()) for label in NAMES}, noise
+
+
 async def month():
-    figures = []
-    for half in months.HALVES:
-        title = half.replace("_", " ").capitalize()
-        for label, score in (await scores_of(half)).items():
-            figures += score.figures(f"{title}: {NAMES[label].lower()}")
-        nudges, learnings = await play(months.noise_month(half, SEEDS[0]))
-        figures.append(Figure(f"{title}: learned from a month of noise", len(learnings), "", at_most=0))
-        figures.append(Figure(f"{title}: deadlines and follow-ups raised by it", len(nudges), ""))
-    return figures
+    scores, noise = await asyncio.to_thread(scores_of, "held_out")
+    return [
+        *(figure for label, score in scores.items() for figure in score.figures(NAMES[label])),
+        Figure("Learned from a month of noise", noise["pattern"].raised, "", at_most=0),
+        Figure("Deadlines and follow-ups raised by it", sum(noise[label].raised for label in NUDGES), ""),
+    ]
 
 
 BENCHMARKS = [month]
 
 if __name__ == "__main__":
-    for label, score in asyncio.run(scores_of("practice")).items():
-        for verdict, faults in (("missed", score.missed), ("false", score.false)):
-            print(*(f"{NAMES[label]}, {verdict}: {fault}" for fault in sorted(faults)), sep="\n")
+    for where, scores in zip(("", " in noise"), scores_of("practice"), strict=True):
+        for label, score in scores.items():
+            for verdict, faults in (("missed", score.missed), ("false", score.false)):
+                for fault in sorted(faults):
+                    print(f"{NAMES[label]}, {verdict}{where}: {fault}")

@@ -1,15 +1,23 @@
 """/proactive, and the buttons on a nudge."""
 
+import re
+
 from bot.commands.registry import Commands, Reply, Use
 from engine.deliver.cards import Card, Field, Item
 from engine.errors import Invalid
-from engine.nudges.cards import VERB, choices_for
+from engine.nudges.cards import VERB, choices_for, on_the_day
 from engine.nudges.desk import Desk
+from engine.schedule.when.resolve import NoSchedule
 from engine.store.models import Nudge
 from engine.text import count
 
 USAGE = "proactive [on|off|status|brief|scan|dismiss|meeting TOPIC]"
 MOST_LISTED = 10
+_HINT = "For a reminder at a set time, say when: remind me tomorrow 9am to…"
+# "Remind me" and no more, or "remind me what she said", leaves nothing to do.
+_NO_ERRAND = re.compile(
+    r"(?:me\b\W*)?(?:(?:to|of|about)?\W*$|(?:what|when|where|who|why|which|how)\b)", re.IGNORECASE
+)
 _SWITCHED = {
     "on": "Nudges, planners and recurring tasks are on.",
     "off": "Nudges, planners and recurring tasks are off. Reminders and requests still come.",
@@ -23,6 +31,7 @@ class ProactiveCommands:
     def register(self, commands: Commands) -> None:
         commands.command(USAGE, "Briefs, deadlines and follow-ups", self._proactive, group="Your attention")
         commands.button(VERB, self._choose)
+        commands.on_untimed = self._keep
 
     async def _proactive(self, use: Use) -> Reply:
         desk, tx, person = self._desk, use.tx, use.person
@@ -86,6 +95,21 @@ class ProactiveCommands:
             fields=tuple(Field(name=name, value=tally) for name, tally in tallies.items() if tally),
             items=(*nudges, *checks),
         )
+
+    async def _keep(self, use: Use) -> Card:
+        if _NO_ERRAND.match(use.words):
+            raise NoSchedule
+        desk, tx, person = self._desk, use.tx, use.person
+        hours = (await desk.directory.recipient(tx, person)).hours
+        nudge = await desk.commitments.keep(tx, person, f"remind {use.words}", hours)
+        if not await desk.nudges.is_welcome(tx, person, asked=True):
+            then = "Nudges are off, so it only waits in /proactive."
+        elif nudge.show_at > tx.now:
+            then = f"It comes up on {on_the_day(nudge.show_at, hours)}."
+        else:
+            then = "It is still open."
+        notes = (f"You gave no time, so I kept it as a follow-up. {then}", _HINT)
+        return (await desk.nudges.card(tx, nudge)).model_copy(update={"notes": notes})
 
     async def _choose(self, use: Use) -> str:
         nudge_id, _, verb = use.words.partition(":")

@@ -69,6 +69,8 @@ class Commands:
         self._buttons: dict[str, Handler] = {}
         # Takes whatever is neither a command nor a choice.
         self.on_text: Handler = self._help
+        # Takes a reminder that names no time.
+        self.on_untimed: Handler = self._help
         self.command("help", "What you can type here", self._help, group="Basics")
 
     def command(self, usage: str, description: str, handler: Handler, *, group: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 
 from bot.commands import task_words, typed
 from bot.commands.paging import Page
@@ -16,6 +17,7 @@ from engine.schedule import cards
 from engine.schedule.firing import Firing
 from engine.schedule.tasks import Tasks, save, schedule_of, slug_of
 from engine.schedule.when import Ambiguous, Reading, Schedule, parse
+from engine.schedule.when.resolve import NoSchedule
 from engine.store.models import Task
 from engine.store.rows import marks
 from engine.text import count, one_line
@@ -30,7 +32,7 @@ class TaskCommands:
         self._tasks, self._firing, self._directory, self._messages = tasks, firing, directory, messages
 
     def register(self, commands: Commands) -> None:
-        commands.command("remind WHEN WHAT", "Set a reminder", self._remind, group="Tasks")
+        commands.command("remind WHEN WHAT", "Set a reminder", partial(self._remind, commands), group="Tasks")
         commands.command("tasks", "Your tasks and reminders", self._list, group="Tasks")
         commands.command(f"task {'|'.join(VERBS)}", "Make or manage a task", self._command, group="Tasks")
         commands.button("tasks", self._list)
@@ -68,8 +70,11 @@ class TaskCommands:
             view="tasks",
         )
 
-    async def _remind(self, use: Use) -> Card:
-        return await self._add(use, re.sub(r"(?i)^me\b", "remind me", use.words), reminder=True)
+    async def _remind(self, commands: Commands, use: Use) -> Reply:
+        try:
+            return await self._add(use, re.sub(r"(?i)^me\b", "remind me", use.words), reminder=True)
+        except NoSchedule:
+            return await commands.on_untimed(use)
 
     async def _add(self, use: Use, text: str, *, reminder: bool) -> Card:
         phrase, options = task_words.split_options(text)

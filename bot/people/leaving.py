@@ -12,7 +12,7 @@ from engine.memory.scrubbing import SCRUB
 from engine.observe.live import pass_on_overrides
 from engine.permit.evidence import Record
 from engine.permit.grants import Grants
-from engine.store.housekeeping import rename
+from engine.store.housekeeping import REMOVED, rename
 from engine.store.models import (
     Account,
     Checkpoint,
@@ -31,8 +31,6 @@ from engine.store.models import (
 from engine.store.rows import marks
 from engine.store.transactions import Tx
 
-# No name can hold this, so nobody can ever be given what is filed under it.
-_GONE = " (removed "
 _UNSENT = "state IN ('held', 'digest', 'taken', 'sending', 'failed')"
 
 
@@ -52,7 +50,7 @@ async def retire(tx: Tx, settings: Settings, name: str, by: str) -> None:
     if await Memory.filter(person=name).delete():
         tx.schedule(SCRUB)
     await pass_on_overrides(tx, name, settings.owner)
-    await rename(name, f"{name}{_GONE}{secrets.token_hex(3)})")
+    await rename(name, f"{name}{REMOVED}{secrets.token_hex(3)})")
     tx.forget(f"recipient {name}")
     # Their open pages wake, and find the session gone.
     tx.signal(inbox_of(name))
@@ -98,7 +96,7 @@ async def _redirect_messages(tx: Tx, settings: Settings, name: str) -> None:
 
 async def hand_over(requests: Requests, directory: Directory, tx: Tx) -> None:
     """Withdraw what removed people and their tasks asked for, and give the owner what else is unfinished."""
-    gone = f"%{_GONE}%"
+    gone = f"%{REMOVED}%"
     unfinished = "(status = 'pending' OR outcome IN ('queued', 'running', 'accepted', 'unknown'))"
     theirs = "asked_by LIKE ? OR requester LIKE ? OR id IN (SELECT running FROM task WHERE owner LIKE ?)"
     for request in await Request.where(f"{unfinished} AND ({theirs})", gone, gone, gone):

@@ -14,6 +14,7 @@ from engine.learn.learnings import ANSWERED, APPLY, Learnings
 from engine.learn.limits import Limits
 from engine.learn.scans import SCAN, SCAN_NOW, Scans
 from engine.memory.forgetting import FORGOTTEN, Forgetting
+from engine.nudges.desk import Desk
 from engine.nudges.nudges import Notice, Nudges
 from engine.store.database import Store
 from engine.store.models import Learning
@@ -32,15 +33,15 @@ def wire_learning(
     acting: Acting,
     forgetting: Forgetting,
     ideas: Ideas,
-    nudges: Nudges,
+    nudging: Desk,
 ) -> None:
     directory, messages, requests = delivering.directory, delivering.messages, acting.requests
     effects = Effects(delivering.profiles, permitting.guardrails, requests)
     learnings = Learnings(Limits(settings, permitting.gate), effects, requests)
-    scans = Scans(settings, store, directory, messages, learnings, ideas)
+    scans = Scans(settings, store, directory, messages, learnings, ideas, nudging.agenda)
     acting.actions.built_in[APPLY] = learnings.action
-    learnings.on_workflow.append(partial(_tell, nudges))
-    learnings.on_retired.append(partial(_untell, nudges))
+    learnings.on_workflow.append(partial(_tell, nudging.nudges))
+    learnings.on_retired.append(partial(_untell, nudging.nudges))
     forgetting.erasers.append(Erasing(learnings, requests, messages, forgetting).erase)
     # One at a time, so that scans do not add up to a delay.
     to.worker.register(SCAN, scans.on_schedule, 1)

@@ -40,7 +40,7 @@ def wire_nudging(
         Brief(store, nudges, agenda, directory),
         Recalling(store, nudges, agenda, directory, messages),
     )
-    desk = Desk(nudges, checks, brief, recalling, directory, delivering.profiles)
+    desk = Desk(nudges, checks, agenda, Commitments(nudges), brief, recalling, directory, delivering.profiles)
     _register_checks(store, desk, observing, has_model=model.is_set_up)
     _recall_in_conversation(to, recalling)
     delivering.digests.sections.append(brief.section)
@@ -54,7 +54,7 @@ def wire_nudging(
 
 
 def _register_checks(store: Store, desk: Desk, observing: Observing, *, has_model: bool) -> None:
-    checks, commitments = desk.checks, Commitments(desk.nudges)
+    checks, commitments = desk.checks, desk.commitments
     sent_mail = partial(sent_mail_after, store, observing.live)
     for name, source, readers in (
         ("deadline_scan", memories_after, [commitments.deadlines]),

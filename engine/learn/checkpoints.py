@@ -9,7 +9,8 @@ from engine.learn.effects import reinstate
 from engine.learn.learnings import LIVE, Learnings
 from engine.permit.grants import Grants
 from engine.store.fields import new_id
-from engine.store.models import Checkpoint, Grant, Guardrail, Learning
+from engine.store.housekeeping import REMOVED
+from engine.store.models import Checkpoint, Entry, Grant, Guardrail, Learning
 from engine.store.tokens import digest
 from engine.store.transactions import Tx
 
@@ -63,7 +64,7 @@ class Checkpoints:
         return await checkpoint.put()
 
     async def plan(self, tx: Tx, checkpoint: Checkpoint) -> Rollback:
-        """What has run out by itself, or has been forgotten, does not come back."""
+        """What has run out by itself, has been forgotten or has lost its requester does not come back."""
         person, then = checkpoint.person, set(checkpoint.learnings)
         learnings = await Learning.where("person = ? ORDER BY id", person)
         later = [
@@ -75,15 +76,17 @@ class Checkpoints:
         ends = {id_: datetime.fromisoformat(end) for id_, end in checkpoint.guardrails.items()}
         guardrails = [await Guardrail.load(id_) for id_, end in ends.items() if end > tx.now]
         grants = [await Grant.load(grant_id) for grant_id in checkpoint.grants]
+        changed = [grant for grant in grants if _differs(grant, checkpoint, tx.now)]
+        lost = [one for one in learnings if one.id in then and one.state in ("unlearned", "replaced")]
         return Rollback(
             checkpoint,
             unlearned=[one for one in later if one.detector != "boundary"],
-            relearned=[one for one in learnings if one.id in then and one.state in ("unlearned", "replaced")],
+            relearned=[one for one in lost if await self._learnings.is_allowed(tx, one)],
             kept=[one for one in later if one.detector == "boundary"],
             revoked=[
                 g for g in await Grant.where(_LIVE_GRANTS, person, tx.now) if g.id not in checkpoint.grants
             ],
-            regranted=[grant for grant in grants if _differs(grant, checkpoint, tx.now)],
+            regranted=[g for g in changed if g.ends_at > tx.now or not await _is_orphaned(g, checkpoint)],
             reinstated=[guardrail for guardrail in guardrails if guardrail.ends_at <= tx.now],
         )
 
@@ -107,6 +110,13 @@ class Checkpoints:
         for grant in (*plan.revoked, *plan.regranted):
             await self._messages.update(tx, grant_card(grant), lazily=True)
         tx.journal("checkpoint.restored", checkpoint.id, person)
+
+
+async def _is_orphaned(grant: Grant, checkpoint: Checkpoint) -> bool:
+    """A person or a key of it has gone since, and the name may be someone else's by now."""
+    removed = REMOVED in grant.requester or REMOVED in grant.granted_by
+    key_ended = "subject = ? AND event = 'key.revoked' AND at >= ?"
+    return removed or bool(await Entry.ids(key_ended, grant.requester, checkpoint.created_at))
 
 
 def _differs(grant: Grant, checkpoint: Checkpoint, now: datetime) -> bool:

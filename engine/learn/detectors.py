@@ -1,12 +1,13 @@
 """All the detectors, over one person's record. Nothing here reads the database or the clock."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from heapq import merge
 from typing import Any
 
 from engine.config.learning import LearningSettings
 from engine.learn import chance, habits, statements
+from engine.learn.cues import Meeting, cues
 from engine.learn.patterns import Pattern, Sign, sureness
 
 # Everything is read, and the latest of each sort are weighed.
@@ -17,8 +18,8 @@ NEARLY_ALWAYS, MOSTLY = 0.8, 0.7
 class Detectors:
     """Give it each sort of evidence oldest first, and then ask for the patterns."""
 
-    def __init__(self, settings: LearningSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: LearningSettings, meetings: Sequence[Meeting] = ()) -> None:
+        self._settings, self._meetings = settings, meetings
         self._stated: deque[tuple[Sign, statements.Statement]] = deque(maxlen=MOST_WEIGHED)
         self._said: deque[tuple[Sign, str]] = deque(maxlen=MOST_WEIGHED)
         self._done: deque[habits.Deed] = deque(maxlen=MOST_WEIGHED)
@@ -54,7 +55,8 @@ class Detectors:
             said.append(habits.said(sign, text))
             yield None
         deeds = list(merge(said, self._done, key=lambda deed: deed.sign.at))
-        yield from habits.Habits(deeds, self._told, self._settings).patterns()
+        prompts = list(cues(self._told, self._meetings, self._settings.min_occurrences))
+        yield from habits.Habits(deeds, prompts, self._settings).patterns()
 
     def patterns(self) -> list[Pattern]:
         """Those that would be learned by someone of whom nothing is known yet."""

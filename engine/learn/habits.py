@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from itertools import takewhile
 from statistics import median_low
@@ -13,13 +13,14 @@ from engine.config.communication import WEEKDAYS
 from engine.config.learning import LearningSettings
 from engine.learn import chance, phrases
 from engine.learn.chance import LUCK
+from engine.learn.cues import SOON, Cue
 from engine.learn.patterns import WORD, Pattern, Sign, Topics, sureness
 from engine.learn.rhythm import Rhythm, clock, minute_of
 from engine.text import one_line
 from engine.think.likeness import Gist, are_alike, gist
 
 LONGEST_WISH = 200
-SOON, MOST_BETWEEN = timedelta(minutes=30), 3
+MOST_BETWEEN = 3
 # With fewer topics than this, there is no telling how often one comes up by chance.
 MANY_TOPICS = 12
 _SMALL_TALK = gist(phrases.SMALL_TALK)
@@ -73,11 +74,9 @@ def _commonest_params(deeds: Sequence[Deed]) -> list[Deed]:
 
 
 class Habits:
-    def __init__(
-        self, deeds: Sequence[Deed], told: Mapping[str, Sequence[Sign]], settings: LearningSettings
-    ) -> None:
-        """`deeds` are in order of time. `told` is when each sender's messages arrived."""
-        self._deeds, self._told, self._least = deeds, told, settings.min_occurrences
+    def __init__(self, deeds: Sequence[Deed], cues: Sequence[Cue], settings: LearningSettings) -> None:
+        """`deeds` are in order of time."""
+        self._deeds, self._cues, self._least = deeds, cues, settings.min_occurrences
         self._rhythm = Rhythm()
         self._topic_of: dict[str, Gist] = {}
         self._recurring: dict[Gist, list[Deed]] = {}
@@ -97,8 +96,8 @@ class Habits:
             yield None
         for topic, deeds in self._recurring.items():
             exact = self._weekday(topic, deeds) or self._time_of_day(topic, deeds)
-            for sender in () if exact or topic in in_sequence else self._told:
-                exact = exact or self._after_message(topic, deeds, sender)
+            for cue in () if exact or topic in in_sequence else self._cues:
+                exact = exact or self._prompted(topic, deeds, cue)
                 yield None
             yield exact or (None if topic in in_sequence else self._frequency(topic, deeds))
 
@@ -181,29 +180,21 @@ class Habits:
                 return self._habit("context", topic, usual, name, f" on {name.title()}s", sure, name)
         return None
 
-    def _after_message(self, topic: Gist, deeds: Sequence[Deed], sender: str) -> Pattern | None:
-        told = self._told[sender]
-        cues = {int(sign.at.timestamp() // 60) for sign in told}
-        minutes = range(SOON // timedelta(minutes=1) + 1)
-        prompted = [
-            d for d in deeds if any(int(d.sign.at.timestamp() // 60) - ago in cues for ago in minutes)
-        ]
+    def _prompted(self, topic: Gist, deeds: Sequence[Deed], cue: Cue) -> Pattern | None:
+        prompted = [deed for deed in deeds if cue.prompts(deed.sign.at)]
         hits, tries = len(_days(prompted)), len(_days(prompted)) + len(deeds) - len(prompted)
-        luck = chance.at_least(hits, tries, self._rhythm.chance_of(len(told), SOON))
-        if hits < max(self._least, 0.7 * tries) or luck * len(self._recurring) * len(self._told) > LUCK:
+        luck = chance.at_least(hits, tries, self._rhythm.chance_of(len(cue.minutes), SOON))
+        if hits < max(self._least, 0.7 * tries) or luck * len(self._recurring) * len(self._cues) > LUCK:
             return None
-        words = f" after a message from {sender}"
-        return self._habit("context", topic, prompted, f"after {sender}", words, sureness(hits, tries))
+        return self._habit("context", topic, prompted, cue.words, f" {cue.words}", sureness(hits, tries))
 
     def _frequency(self, topic: Gist, deeds: Sequence[Deed]) -> Pattern | None:
-        if (
-            len(days := _days(same := _commonest_params([d for d in deeds if d.asks] or deeds[:1])))
-            < self._least
-        ):
+        if not (asked := [deed for deed in deeds if deed.asks]):
             return None
-        if not same[0].asks or chance.repeated(len(days), self._rate) * len(self._days_asked) > LUCK:
+        days = len(_days(same := _commonest_params(asked)))
+        if days < self._least or chance.repeated(days, self._rate) * len(self._days_asked) > LUCK:
             return None
-        return self._habit("frequency", topic, same, "", "", sureness(len(days), len(days)), _cadence(same))
+        return self._habit("frequency", topic, same, "", "", sureness(days, days), _cadence(same))
 
     def _sequences(self, first: Gist) -> Iterator[tuple[Gist, Pattern]]:
         deeds, followers = self._recurring[first], 0

@@ -132,6 +132,10 @@ class Learnings:
         learning.changed_at = tx.now
         _journal(tx, learning.state, await learning.put(), request.answered_by or "")
 
+    async def is_allowed(self, tx: Tx, learning: Learning) -> bool:
+        """By today's rules and guardrails, which may be stricter than when it was learned."""
+        return not await self._limits.objection(tx, learning, ())
+
     async def apply(self, tx: Tx, learning: Learning, *, alone: bool = True) -> None:
         """`alone`, it takes the place of whatever it contradicts."""
         for rival in await _rivals(learning) if alone else ():

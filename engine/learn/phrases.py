@@ -34,6 +34,11 @@ LEAD_IN = re.compile(
     r"(?=[,:.!]| i )|i (?:meant|said|told you|asked for|keep telling you)|(?:as|like) i said))\b[\s,:.!]*)*",
     re.IGNORECASE,
 )
+SIGN_OFF = re.compile(
+    r", (?:seriously|honestly|thanks|tbh|btw|fyi|ok"
+    r"|(?P<standing>(?:keep|bear) (?:that|this|it) in mind|remember (?:that|this)|for the record))$",
+    re.IGNORECASE,
+)
 STANDING = _any(
     r"\b(?:from now on|going forward|in (?:the )?future|in general|by default|any ?more|every time|ever|"
     r"always|never)\b"
@@ -73,9 +78,11 @@ DISLIKES = _any(
     rf"{_I}(?:hate|dislike|detest|loathe|can'?t (?:stand|bear)|cannot stand|{_NOT} (?:really |"
     rf"much )?(?:like|love|enjoy|want|care for)|"
     r"no longer (?:like|want|enjoy)|never (?:want|like)|not (?:really )?(?:a (?:big |huge )?fan of|"
-    r"keen on|into)|(?:sick|tired) of|"
+    r"keen on|into)|(?:sick|tired) of|fed up (?:with|of)|could do without|"
     r"(?:prefer|rather) not(?: to)?|prefer to avoid) ",
-    r"(?:stop|quit) (?=\w+ing\b)|no more |avoid |enough with ",
+    r"(?:stop|quit) (?=\w+ing\b)|no more |avoid ",
+    r"(?:(?:stop|quit|enough|cut it out|knock it off|go easy) (?:already )?(?:with|on)|enough of|lay off|spare me)"
+    r" (?:all )?(?:the |these |those )?",
 )
 GRATES = _any(
     r"(.+?) (?:annoys? me|irritates? me|bothers? me|drives? me (?:\w+)|(?:doesn'?t|don'?t) work for me)"
@@ -236,6 +243,7 @@ AGAINST = _any(
 _CUES = """
     prefer preference favourite favorite always like love enjoy appreciate fan rather works work suit suits hate
     dislike detest loathe stand bear don dont doesn doesnt not no never sick tired stop quit avoid enough annoy
+    cut knock easy lay spare fed
     annoys irritate irritates bother bothers drive drives before mustn mustnt shouldn shouldnt stay limits may
     allowed permission free without whenever anytime time own my live based moved call allergic vegetarian vegan
     pescatarian coeliac celiac intolerant nope wrong incorrect sorry again correction meant said told asked telling

@@ -11,6 +11,7 @@ from engine.learn.detectors import Detectors
 from engine.learn.learnings import LIVE, MOST_CITED, REQUESTER, Learnings, on_topic
 from engine.learn.patterns import Pattern
 from engine.learn.record import Reading
+from engine.nudges.agenda import Agenda
 from engine.store.database import Store
 from engine.store.models import Learning, Memory
 from engine.store.rows import marks
@@ -34,10 +35,11 @@ class Scans:
         messages: Messages,
         learnings: Learnings,
         ideas: Ideas,
+        agenda: Agenda,
     ) -> None:
         self._settings, self._has_model = settings.learning, settings.model is not None
         self._store, self._directory, self._messages = store, directory, messages
-        self._learnings, self._ideas = learnings, ideas
+        self._learnings, self._ideas, self._agenda = learnings, ideas, agenda
         self._automatic = self._settings.enabled and self._settings.auto_scan
 
     async def resume(self, tx: Tx) -> None:
@@ -59,7 +61,8 @@ class Scans:
         recipient = await self._store.jot(self._directory.recipient, person)
         since = self._store.clock() - timedelta(days=self._settings.lookback_days)
         reading, new = Reading(person, since, recipient.hours.zone), list[Learning]()
-        patterns = await reading.patterns(Detectors(self._settings))
+        meetings = await self._store.jot(self._agenda.noted, person, since)
+        patterns = await reading.patterns(Detectors(self._settings, meetings))
         known = await Learning.where("person = ?", person)
         ids, live = {old.id for old in known}, [old for old in known if old.state in LIVE]
         for pattern in patterns:

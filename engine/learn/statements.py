@@ -61,7 +61,9 @@ def _clauses(message: str) -> Iterator[_Clause]:
         carried = correcting and not text
         asking = whole.endswith("?") and "you" not in lead[0].lower()
         if text and not asking and not phrases.PASSING.search(text):
-            yield _Clause(text, bool(lead["standing"] or phrases.STANDING.search(text)), correcting)
+            closing = phrases.SIGN_OFF.search(text)
+            standing = lead["standing"] or phrases.STANDING.search(text) or (closing and closing["standing"])
+            yield _Clause(phrases.SIGN_OFF.sub("", text), bool(standing), correcting)
 
 
 def _groups(found: re.Match[str]) -> list[str]:
@@ -177,6 +179,9 @@ def _last_word(topic: Gist, group: Sequence[tuple[Sign, Statement]], occurrences
     detector = "correction" if corrected else last.detector
     category, strength = _KINDS[detector]
     needs = 1 if any(statement.firm for _, statement in agreeing) else max(1, occurrences - corrected)
+    if detector == "fact":
+        # One that came up on a single day was only mentioned, however often.
+        needs = 2 if evidence[0].at.date() != evidence[-1].at.date() else len(evidence) + 1
     confidence = min(0.99, 1 - (1 - strength) / len(evidence))
     return Pattern(
         detector, category, last.family, topic, last.stance, last.text, confidence, evidence, needs

@@ -5,17 +5,20 @@ from datetime import datetime, timedelta
 
 from engine.config.syncs.streams import Calendar
 from engine.observe.live import Live
-from engine.store.models import SyncRow
+from engine.store.models import Fact, SyncRow
 from engine.store.rows import marks
 from engine.store.transactions import Tx
+from engine.text import one_line
 
 # A row's times are on its sync's clock, so its text can tell only roughly when it is.
 _ROUGHLY = "(content LIKE ? OR content LIKE ? OR content LIKE ? OR content LIKE '%\"all_day\":true%')"
+MOST_NOTED = 500
 
 
 @dataclass(frozen=True)
 class Appointment:
     id: str
+    calendar: str
     title: str
     start: datetime
     end: datetime
@@ -47,10 +50,24 @@ class Agenda:
             (one for one in found if one.end > start or one.start == start), key=lambda one: one.start
         )
 
+    async def note(self, meeting: Appointment) -> None:
+        """A sync drops what is past, and learning has to know when the meetings were."""
+        name = f"meetings {meeting.calendar}"
+        fact = await Fact.find(name) or Fact(name=name, value={"noted": []})
+        if (entry := [meeting.start.isoformat(), one_line(meeting.title, 80)]) not in fact.value["noted"]:
+            fact.value = {"noted": [*fact.value["noted"], entry][-MOST_NOTED:]}
+            await fact.put()
+
+    async def noted(self, tx: Tx, person: str, since: datetime) -> list[tuple[datetime, str]]:
+        """The start and the title of each."""
+        facts = [await Fact.find(f"meetings {name}") for name in (await self.calendars(tx)).get(person, ())]
+        entries = (entry for fact in facts if fact for entry in fact.value["noted"])
+        return [(start, title) for at, title in entries if (start := datetime.fromisoformat(at)) >= since]
+
 
 def _appointment(row: SyncRow) -> Appointment:
     said = row.content["row"]["payload"]
     start, end = datetime.fromisoformat(said["start"]), datetime.fromisoformat(said["end"])
     return Appointment(
-        row.id, said["title"], start, end, said["all_day"], said["location"], said["attendees"]
+        row.id, row.sync, said["title"], start, end, said["all_day"], said["location"], said["attendees"]
     )

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from math import ceil
 
 from engine.config.tasks import Proactive
 from engine.store.database import Store
@@ -22,18 +23,30 @@ class CheckStatus:
     enabled: bool
 
 
+@dataclass(frozen=True)
+class _Check:
+    run: Run
+    every: timedelta
+    # It runs by itself, and not only when asked.
+    periodic: bool
+    at_start: bool
+
+
 class Checks:
     def __init__(self, settings: Proactive, store: Store) -> None:
-        self._store, self._checks = store, dict[str, tuple[Run, timedelta]]()
+        self._store, self._checks = store, dict[str, _Check]()
         self.background, self.interval = settings.background, timedelta(minutes=settings.interval_minutes)
 
-    def register(self, name: str, run: Run, every: timedelta | None = None) -> None:
-        """Without `every`, it runs each `proactive.interval_minutes`."""
-        self._checks[name] = (run, every or self.interval)
+    def register(self, name: str, run: Run, every: timedelta | None = None, *, vital: bool = False) -> None:
+        """`every` defaults to `proactive.interval_minutes`. A vital one runs at start, and with `background` off."""
+        self._checks[name] = _Check(run, every or self.interval, vital or self.background, vital)
 
     async def resume(self, tx: Tx) -> None:
-        for check in await self.statuses() if self.background else ():
-            tx.schedule(CHECK, check.name, (check.last_run or tx.now) + self._checks[check.name][1])
+        for name, check in self._checks.items():
+            if check.at_start:
+                tx.schedule(CHECK, name)
+            elif check.periodic:
+                tx.schedule(CHECK, name, (await _last_run(name) or tx.now) + check.every)
 
     async def hurry(self, tx: Tx) -> list[str]:
         """Have every check run now, even with `background` off."""
@@ -44,22 +57,23 @@ class Checks:
 
     async def attend(self, name: str) -> datetime | None:
         """The due-work handler."""
-        if name not in self._checks or not (self.background or (await _noted(name)).value.get("wanted")):
+        check = self._checks.get(name)
+        if not check or not (check.periodic or (await _noted(name)).value.get("wanted")):
             return None
-        run, every = self._checks[name]
         await self._store.jot(lambda tx: _note(tx, name, wanted=False, last_run=tx.now.isoformat()))
-        await run()
-        return self._store.clock() + every if self.background else None
+        await check.run()
+        return self._store.clock() + check.every if check.periodic else None
 
     async def statuses(self) -> list[CheckStatus]:
-        found = []
-        for name, (_, every) in self._checks.items():
-            ran = (await _noted(name)).value.get("last_run")
-            minutes = every // timedelta(minutes=1)
-            found.append(
-                CheckStatus(name, minutes, datetime.fromisoformat(ran) if ran else None, self.background)
-            )
-        return found
+        return [
+            CheckStatus(name, ceil(check.every / timedelta(minutes=1)), await _last_run(name), check.periodic)
+            for name, check in self._checks.items()
+        ]
+
+
+async def _last_run(name: str) -> datetime | None:
+    ran = (await _noted(name)).value.get("last_run")
+    return datetime.fromisoformat(ran) if ran else None
 
 
 async def _noted(name: str) -> Fact:

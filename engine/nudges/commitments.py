@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from engine.deliver.hours import Hours
+from engine.memory.memories import remember
 from engine.nudges.cards import on_the_clock, on_the_day
 from engine.nudges.detect import Deadline, find_deadlines, find_done, find_follow_up, is_same, settles
 from engine.nudges.detect.dates import NEAR, may_reach_far, mentions
@@ -71,6 +72,17 @@ class Commitments:
         elif said.thread:
             yield partial(self._answered, said)
 
+    async def keep(self, tx: Tx, person: str, text: str, hours: Hours) -> Nudge:
+        """They asked outright, so it is a follow-up whatever its words, and even if its like was dismissed."""
+        memory = await remember(tx, person, text, kind="conversation", source="person")
+        said = Saying(memory.id, person, text, tx.now)
+        same = next((nudge for nudge in await _open(said, "follow_up") if _quote(nudge) == text), None)
+        nudge = same or await self._nudges.raise_(
+            tx, person, replace(_follow_up(said, text, hours), asked=True)
+        )
+        assert nudge
+        return nudge
+
     async def _warn(self, said: Saying, deadline: Deadline, notice: Notice, tx: Tx) -> None:
         near = await _between(said, notice.type, deadline.due - DAY / 2, deadline.due + DAY / 2)
         if any(is_same(deadline.quote, _quote(nudge), loosely=True) for nudge in near):
@@ -82,7 +94,11 @@ class Commitments:
 
     async def _follow(self, said: Saying, notice: Notice, tx: Tx) -> None:
         """Saying it again neither adds a nudge nor brings back a dismissed one."""
-        for earlier in await _between(said, notice.type, said.at - FOLLOW_UP_LASTS, tx.now):
+        dismissed = "person = ? AND type = 'follow_up' AND state = 'dismissed' AND expires_at > ?"
+        for earlier in (
+            *await _between(said, notice.type, said.at - FOLLOW_UP_LASTS, tx.now),
+            *await Nudge.where(f"{dismissed} ORDER BY about_at DESC LIMIT ?", said.person, said.at, COMPARED),
+        ):
             same = earlier.title == notice.title or is_same(_quote(earlier), notice.evidence[0].text)
             if same and earlier.body == notice.body and earlier.state != "done":
                 return
@@ -145,7 +161,7 @@ def _warning(said: Saying, place: int, deadline: Deadline, hours: Hours, now: da
 def _follow_up(said: Saying, quote: str, hours: Hours) -> Notice:
     """It comes up a day later or, if they named a later day, that morning."""
     named = [one.at - 14 * HOUR for one in mentions(plain(quote), said.at.astimezone(hours.zone))]
-    start = max([said.at + DAY, *named[:1]])
+    start = max([said.at + DAY, *(at for at in named[:1] if at < said.at + FURTHEST_DEADLINE)])
     return replace(
         _notice(said, "follow_up", quote, hours),
         title=f"Follow up: {quote}",

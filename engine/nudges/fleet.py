@@ -13,8 +13,8 @@ from engine.config.fleet import Fleet, Service
 from engine.config.triggers import Trigger
 from engine.errors import Invalid
 from engine.nudges.fleet_reports import Reports, attempt_of
+from engine.observe.effects import service_of
 from engine.observe.events import Observed
-from engine.observe.matching import variables
 from engine.store.database import Store
 from engine.store.models import Fact, Request
 from engine.store.transactions import Tx
@@ -75,12 +75,7 @@ class Outages:
         self._fleet, self._store, self._requests, self.reports = fleet, store, requests, reports
 
     async def hear_event(self, tx: Tx, trigger: Trigger, event: Observed) -> None:
-        assert trigger.remediate
-        try:
-            name = trigger.remediate.render(variables(trigger.source, event))
-        except Invalid:
-            name = event.title
-        await self.hear(tx, Alert(name, event.title, over=event.resolved))
+        await self.hear(tx, Alert(service_of(trigger, event), event.title, over=event.resolved))
 
     async def hear(self, tx: Tx, alert: Alert) -> None:
         name, words = alert.service, one_line(alert.words, 300)

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -64,22 +63,15 @@ def _read_all(folder: Path) -> dict[str, _Found]:
 
 
 class AlertFiles:
-    def __init__(self, folder: Path | None, every: timedelta, store: Store, outages: Outages) -> None:
-        self._folder, self._every, self._store, self._outages = folder, every, store, outages
+    def __init__(self, folder: Path, store: Store, outages: Outages) -> None:
+        self._folder, self._store, self._outages = folder, store, outages
 
-    async def resume(self, tx: Tx) -> None:
-        if self._folder:
-            tx.schedule(FLEET_FILES)
-
-    async def scan(self, _: str) -> datetime | None:
-        if not self._folder:
-            return None
+    async def scan(self) -> None:
         try:
             found, whole = await asyncio.to_thread(_read_all, self._folder), True
         except OSError as error:
             found, whole = {str(self._folder): _Found(problem=f"{error.strerror}.")}, False
         await self._store.write(self._take, found, whole)
-        return self._store.clock() + self._every
 
     async def _take(self, tx: Tx, found: dict[str, _Found], whole: bool) -> None:
         """A file counts when its content is new. One that is broken gets one scan's grace to be finished."""

@@ -58,6 +58,7 @@ class Recalling:
                     await self._store.jot(self._prepare, person, meeting)
 
     async def _prepare(self, tx: Tx, person: str, meeting: Appointment) -> None:
+        await self._agenda.note(meeting)
         key = f"meeting {meeting.id} {meeting.start.timestamp():.0f}"
         if not await self._nudges.is_welcome(tx, person) or await self._nudges.find(person, key):
             return

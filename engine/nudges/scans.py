@@ -1,6 +1,7 @@
 """Reading on from where the last scan stopped, a little at a time, so that nothing else is kept waiting."""
 
 import asyncio
+import logging
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -16,6 +17,8 @@ from engine.store.models import Event, Fact, Memory
 from engine.store.rows import marks
 from engine.store.transactions import Tx
 from engine.text import one_line
+
+log = logging.getLogger(__name__)
 
 ROWS_AT_A_TIME, SECONDS_AT_A_TIME = 500, 0.004
 _QUOTED = re.compile(r"^>|\bOn .{5,200}\swrote:|^-{2,} ?(?:Original|Forwarded)|^From: |^-- $", re.MULTILINE)
@@ -75,7 +78,7 @@ class Scan:
         now, rested_at = self._store.clock(), time.monotonic()
         for said in sayings:
             for read in self._readers if said.person in hours else ():
-                for change in read(said, hours[said.person], now):
+                for change in _changes(read, said, hours[said.person], now):
                     await self._store.jot(_apply, said, change)
             if time.monotonic() - rested_at > SECONDS_AT_A_TIME:
                 # A tap takes many turns of the loop, so one turn would not be enough.
@@ -89,6 +92,15 @@ class Scan:
         fact = await Fact.find(self._name) or Fact(name=self._name)
         fact.value = {"last": last}
         await fact.put()
+
+
+def _changes(read: Reader, said: Saying, hours: Hours, now: datetime) -> list[Change]:
+    """A reader is pure, so it would fail again at every scan, and nothing said later would ever be read."""
+    try:
+        return list(read(said, hours, now))
+    except Exception:
+        log.exception("%s could not be read for nudges, and was passed over.", said.id)
+        return []
 
 
 async def _apply(tx: Tx, said: Saying, change: Change) -> None:

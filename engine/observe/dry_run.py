@@ -40,6 +40,8 @@ def _effects(settings: Settings, hit: Hit, event: Observed) -> Iterator[str]:
             yield indent(as_text(effects.notice_card(trigger, notice, latest)), "  ")
     if trigger.evaluate:
         yield f"{trigger.name} would hand it to the model."
+    if trigger.remediate:
+        yield f"{trigger.name} would {_remedy(settings, effects.service_of(trigger, event))}."
     try:
         if ask := trigger.request and effects.ask_of(trigger, trigger.request, latest, settings.owner):
             _check_params(settings, ask)
@@ -50,6 +52,13 @@ def _effects(settings: Settings, hit: Hit, event: Observed) -> Iterator[str]:
             yield f"  By the config alone: {verdict.level}. {verdict.reason}"
     except Invalid as error:
         yield f"{trigger.name} could not make its request. {error}"
+
+
+def _remedy(settings: Settings, name: str) -> str:
+    if not (service := settings.fleet.services.get(name)):
+        return f"tell {settings.owner} that {name} is not under fleet.services"
+    then = f"request {service.action} {show(service.params)}" if service.action else "report that"
+    return f"check {name} and, if it is down, {then}"
 
 
 def _check_params(settings: Settings, ask: Ask) -> None:

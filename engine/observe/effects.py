@@ -121,3 +121,12 @@ def ask_of(trigger: Trigger, wish: Wish, latest: Latest, owner: str) -> OwnAsk:
         )
     except ValidationError as error:
         raise Invalid(error.errors()[0]["msg"]) from None
+
+
+def service_of(trigger: Trigger, event: Observed) -> str:
+    """The one that `remediate` names. If the event cannot fill that in, its title stands for the service."""
+    assert trigger.remediate
+    try:
+        return trigger.remediate.render(variables(trigger.source, event))
+    except Invalid:
+        return event.title

@@ -73,3 +73,9 @@ async def roll_back(leeway, name):
         if choice["label"] == "Roll back":
             assert "Rolled back" in (await leeway.command(choice["id"]))["text"]
     return preview["text"]
+
+
+async def insist(leeway, *facts):
+    """A fact counts once it has been said on two days."""
+    await say(leeway, *facts, days=1)
+    await say(leeway, *facts)

@@ -3,7 +3,9 @@ from itertools import product
 
 import pytest
 
-from engine.store.models import Grant, Guardrail, Learning
+from bot.people.leaving import retire
+from bot.people.roster import Roster
+from engine.store.models import Checkpoint, Entry, Grant, Guardrail, Learning
 from tests.learn.support import (
     PLAIN,
     answer,
@@ -54,6 +56,43 @@ async def test_a_rollback_brings_back_nothing_that_ran_out_or_was_forgotten(star
     await leeway.command(f"grant:{(await Grant.get()).id}:revoke")
     await leeway.advance(hours=9)
     assert "nothing to roll back" in await roll_back(leeway, "a")
+
+
+@one_database
+async def test_a_rollback_brings_back_nothing_for_whoever_has_gone_or_that_is_now_forbidden(start):
+    leeway = await start(CONFIG)
+    roster = Roster(leeway.settings)
+    await leeway.store.write(roster.issue_key, "ci")
+    await answer(leeway, capability := await learn(leeway, "Feel free to deploy"))
+    for requester in ("ci", "cron"):
+        assert (await leeway.command(f"/allow {requester} restart *")).code == 200
+    await Grant.filter(requester="cron").update(requester="bo")
+    await leeway.command("/checkpoint a")
+    await leeway.store.write(roster.revoke_key, "ci")
+    await leeway.store.write(retire, leeway.settings, "bo", "ada")
+    await leeway.command(f"unlearn:{capability.id}")
+    assert "Learned again" in (await leeway.command("/rollback a"))["text"]
+    await leeway.command("/guardrails never deploy")
+    assert "nothing to roll back" in await roll_back(leeway, "a")
+
+
+@one_database
+async def test_neither_checkpoints_nor_the_journal_are_capped(start):
+    leeway = await start(CONFIG)
+    await leeway.command("/checkpoint first")
+
+    async def be_busy(tx):
+        for number in range(1100):
+            tx.journal("learning.detected", f"lrn_{number}")
+
+    await leeway.store.write(be_busy)
+    for _ in range(51):
+        await leeway.command("/checkpoint")
+    await leeway.restart(days=400)
+    await leeway.settle()
+    assert await Checkpoint.all().count() == await Entry.filter(event="checkpoint.saved").count() == 52
+    assert await Entry.filter(event="learning.detected").count() == 1100
+    assert "nothing to roll back" in await roll_back(leeway, "first")
 
 
 async def meddle(leeway, dice):

@@ -59,6 +59,9 @@ def noise(seed):
         ("No. I said Priya, not Maria", "correction", "Has corrected Leeway: “Priya, not Maria”."),
         ("I don't like meetings before 10", "dislike", "Dislikes meetings before 10."),
         ("I'm not a fan of long flights", "dislike", "Dislikes long flights."),
+        ("please stop with the voice notes", "dislike", "Dislikes voice notes."),
+        ("I'm fed up with cold calls, seriously", "dislike", "Dislikes cold calls."),
+        ("I like emojis, keep that in mind", "style", "Likes emoji in answers."),
         ("btw I prefer tea over coffee", "like", "Prefers tea over coffee."),
         ("Aisle seats work best for me", "like", "Prefers Aisle seats."),
         ("FYI my manager is Dana", "fact", "Said: “my manager is Dana”."),
@@ -159,3 +162,9 @@ def test_a_deed_that_follows_a_senders_messages_cites_only_the_deeds():
 def test_someone_who_is_only_there_in_the_evening():
     said = [(day, 20 + (hour % 2), text) for day, hour, text in noise(1)]
     assert found(said) == [("time_of_day", "Is most active around 21:00.")]
+
+
+def test_a_fact_takes_two_separate_days():
+    said = [(0, 9, "I live in Porto"), (0, 15, "I live in Porto"), (3, 11, "btw I live in Porto")]
+    assert found(said[:2]) == []
+    assert found(said) == [("fact", "Said: “I live in Porto”.")]

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from engine.nudges.detect import find_deadline, find_done, find_follow_up, settles
 from tests.harness import NOON
+from tests.nudges.sayings import NOT_OWING, OTHERS_DEADLINES, OWING
 
 UTC = ZoneInfo("UTC")
 # Said on Wednesday 10 March 2027, at noon.
@@ -40,6 +41,13 @@ contract needs to be signed within 3 working days | 03-15
 I have to pay the fine by 5 p.m. today | 03-10 17:00
 the permit is due Friday, can you help me with it? | 03-12
 the accounts are due end of day Friday | 03-12
+expenses due eod sat | 03-13
+the form has to be in by noon sun | 03-14 12:00
+Acme's invoice is due Friday | 03-12
+Jo's form is due Friday and I have to sign it | 03-12
+the release must ship by Monday | 03-15
+ugh must submit the claim by Friday | 03-12
+report's due Friday | 03-12
 """
 NO_DEADLINES = """
 The report was due last Friday
@@ -112,7 +120,9 @@ def test_deadlines_are_found_with_their_dates():
 
 
 def test_other_talk_of_dates_is_no_deadline():
-    assert [text for text in lines(NO_DEADLINES) if find_deadline(text, NOON, UTC)] == []
+    assert [
+        text for text in lines(NO_DEADLINES) + lines(OTHERS_DEADLINES) if find_deadline(text, NOON, UTC)
+    ] == []
 
 
 def test_a_date_is_read_on_the_clock_of_whoever_said_it():
@@ -124,8 +134,8 @@ def test_a_date_is_read_on_the_clock_of_whoever_said_it():
 
 
 def test_follow_ups():
-    assert [text for text in lines(FOLLOW_UPS) if not find_follow_up(text)] == []
-    assert [text for text in lines(NO_FOLLOW_UPS) if find_follow_up(text)] == []
+    assert [text for text in lines(FOLLOW_UPS) + lines(OWING) if not find_follow_up(text)] == []
+    assert [text for text in lines(NO_FOLLOW_UPS) + lines(NOT_OWING) if find_follow_up(text)] == []
 
 
 @pytest.mark.parametrize(

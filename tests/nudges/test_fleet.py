@@ -4,8 +4,11 @@ import socket
 import pytest
 
 from engine.config.fleet import Service
+from engine.config.load import parse
 from engine.errors import StartupError
 from engine.nudges.fleet import ailment
+from engine.observe.dry_run import dry_run
+from engine.observe.events import Observed
 from engine.store.models import Message, Request
 from tests.harness import ADA
 
@@ -165,3 +168,22 @@ async def test_a_redirect_or_silence_is_not_health(documents):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         service = Service(health=f"http://127.0.0.1:{mute.getsockname()[1]}", health_timeout="0.02s")
         assert "did not answer" in await ailment(service)
+
+
+@ONLY_SQLITE
+async def test_the_folder_is_a_check_that_runs_with_background_off_and_on_demand(watch, folder):
+    leeway = await watch(CONFIG + "proactive: {background: false}", api={})
+    (folder / "web.json").write_text("{}")
+    assert "Fleet scan" in (await leeway.command("/proactive"))["text"]
+    assert await Request.all().count() == 1
+    await leeway.command("/proactive scan")
+    await leeway.settle()
+    assert await Request.all().count() == 2
+
+
+def test_a_dry_run_says_what_would_be_mended():
+    settings = parse(CONFIG, "test", dict.fromkeys(("BILLING", "HEALTH", "FOLDER"), "http://127.0.0.1:1"))
+    alerts = [Observed("alert.firing", {"labels": {"job": job}}, (), "Down") for job in ("api", "db")]
+    _, declared, _, undeclared = dry_run(settings, "alerts", alerts)
+    assert "mend would check api and, if it is down, request restart" in declared
+    assert "db is not under fleet.services" in undeclared

@@ -5,7 +5,8 @@ import pytest
 
 from engine.act.asks import OwnAsk
 from engine.memory.memories import remember
-from engine.nudges.nudges import Notice
+from engine.nudges import commitments
+from engine.nudges.nudges import Notice, Nudges
 from engine.store.models import Dismissal, Memory, Message, Nudge, Request
 from tests.harness import ADA, BO
 from tests.standins import dovecot
@@ -251,3 +252,45 @@ async def test_sent_mail_is_read_only_if_opted_in_and_only_their_own_words(start
         assert (nudge.person, nudge.title) == ("bo", "Follow up: I'll get back to you on it.")
         await send("Re: Quote", "Here it is.")
         assert (await Nudge.get()).state == "done"
+
+
+@one_database
+async def test_a_reminder_with_no_time_is_kept_waits_for_morning_and_can_be_forgotten(start, tg):
+    leeway = await start(NO_DIGEST.replace("UTC", "UTC, quiet_hours: {start: '22:00', end: '08:00'}"))
+    for empty in ("/remind", "remind me to", "remind me what Sam said"):
+        assert "Say when" in (await leeway.command(empty))["detail"]
+    await leeway.at("23:00")
+    reply = await leeway.command("remind me to buy stamps")
+    assert "kept it as a follow-up. It comes up on Thursday 11 March." in reply["text"]
+    assert [choice["label"] for choice in reply["choices"]] == ["Done", "Snooze", "Dismiss"]
+    await leeway.advance(days=1, hours=1)
+    assert not sent(tg)
+    await leeway.at("08:00")
+    assert len(sent(tg, "buy stamps")) == 1
+    await leeway.command(f"forget:{(await Memory.get()).id}")
+    for model in (Nudge, Message, Memory):
+        assert "stamps" not in json.dumps(await model.all().values(), default=str)
+
+
+@one_database
+async def test_a_scan_gets_past_what_it_cannot_read_and_past_a_write_that_is_cut_short(start, monkeypatch):
+    leeway, raise_ = await start(NO_DIGEST), Nudges.raise_
+
+    async def cut_short(self, tx, person, notice):
+        await raise_(self, tx, person, notice)
+        if "Lee" in notice.title:
+            raise OSError("No space left on device")
+
+    def choke(text):
+        if text == "unreadable":
+            raise OverflowError
+
+    monkeypatch.setattr(commitments, "find_done", choke)
+    await say(leeway, "unreadable", "I'll get back to Sam on 9999-12-31")
+    monkeypatch.setattr(Nudges, "raise_", cut_short)
+    await say(leeway, "I owe Lee the deck")
+    assert await Nudge.all().count() == 1
+    monkeypatch.undo()
+    await leeway.restart(hours=1)
+    await leeway.settle()
+    assert await Nudge.all().count() == 2

@@ -16,9 +16,12 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _NAMED = "|".join(WEEKDAYS)
-_WEEKDAY = (
-    rf"(?P<weekday>{_NAMED}|wed|(?:(?<=by )|(?<=due )|(?<=on )|(?<=this )|(?<=next ))(?:sat|sun))(?:'s)?"
+# These are also ordinary words, so what stands beside them has to show that a day is meant.
+_SAT_OR_SUN = (
+    r"(?:(?<=by )|(?<=due )|(?<=on )|(?<=this )|(?<=next ))(?:sat|sun)"
+    r"|(?<! the )(?<! i )(?<! we )(?:sat|sun)(?= (?:$|[,;(]|\d|at |by |eod|cob|noon|morning|afternoon|evening|night))"
 )
+_WEEKDAY = rf"(?P<weekday>{_NAMED}|wed|{_SAT_OR_SUN})(?:'s)?"
 _BESIDE = rf"(?:(?:{_NAMED}|wed|sat|sun) (?:, )?)?(?:the )?"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _DAY = rf"(?P<day>\d\d?(?:st|nd|rd|th)?|{'|'.join(_ORDINALS)})"
@@ -122,7 +125,7 @@ def _days_on(days: int) -> Callable[[Parts, datetime], date]:
 
 # The most exact first. A later form never reads words that an earlier one took.
 _FORMS: dict[str, Callable[[Parts, datetime], date]] = {
-    r"(?P<iso>\d{4}-\d\d-\d\d)": lambda parts, _: date.fromisoformat(parts["iso"]),
+    r"(?P<iso>20\d\d-\d\d-\d\d)": lambda parts, _: date.fromisoformat(parts["iso"]),
     rf"{_BESIDE}{_DAY} (?:of )?{_MONTH}{_YEAR}": _calendar,
     rf"{_BESIDE}{_MONTH} (?:the )?{_DAY}{_YEAR}": _calendar,
     rf"{_BESIDE}(?P<one>\d\d?)(?:/|\.(?=\d+\.))(?P<other>\d\d?)(?:[/.](?P<year>(?:20)?\d\d))?": _figures,

@@ -60,6 +60,26 @@ _HAPPENS = re.compile(
     r"|(?:dinner|lunch|breakfast)(?:'s| is| will be) ready"
     r"|needs? (?:a |some |more )?(?:coffee|nap|break|holiday|vacation|drink|sleep)) "
 )
+# Someone else is to do it. A word before the verb is its subject, unless it is one of these.
+_NO_OTHER = (
+    "i|we|you|me|us|it|that|which|and|then|also|just|still|really|definitely|probably|absolutely|totally|so|ok|okay"
+    "|oh|ugh|yes|yeah|btw|have|am|self|reminder|today|tomorrow"
+)
+_THEIR_TASK = re.compile(
+    rf" (?:(?!(?:{_NO_OTHER}) )[a-z]+ (?:will|would|must|should|(?:has|needs|promised|agreed|committed) to"
+    r"|(?:is|are) (?:going|supposed|meant|due) to)|they (?:need|have) to|s?he'(?:d|ll)|they'(?:d|ll))"
+    rf" (?!(?:ship|launch|release|renew|post|publish) (?:by|on|before)|get (?:{_FINISHED})|have to|need)"
+    rf"(?:{_WORK}|have) | (?:he|she|they) (?:has|have) (?:until|till?) "
+)
+# It is someone else's, unless it is a bill or belongs to something in the speaker's care.
+_THEIR_THING = re.compile(
+    r"^ (?:(?:btw|fyi|apparently|oh|and|also) )*(?:his|her|their"
+    r"|my (?:sister|brother|friend|colleague|coworker|cousin|neighbou?r|roommate|flatmate|niece|nephew)'s"
+    r"|(?!(?:\w*day|tomorrow|tonight|week|month|year|car|van|dog|cat|kid|team|company|client|it|that|there)'s)\w+'s)"
+    r" (?!due|got|not|now|still|up |(?:\w+ )?(?:invoice|bill|payment|fee|rent|gift|present|reference))"
+    r"(?:\w+ ){0,3}?(?:is|are|due|deadline|expires?|runs) "
+)
+_INVOLVED = re.compile(r" (?:i|me|we|us|our) ")
 _ANSWERING = re.compile(rf" (?:will|would) (?:\w+ )?(?:{ANSWERING}) ")
 
 
@@ -94,7 +114,7 @@ def _read(sentence: Sentence, now: datetime) -> Deadline | None:
     for clause in claims(sentence):
         moved = _MOVED.search(clause)
         named = bool(_DEADLINE.search(clause))
-        if is_denied(clause) or _HAPPENS.search(clause):
+        if is_denied(clause) or _HAPPENS.search(clause) or _is_anothers(clause, sentence):
             is_named = is_obliged = False
             continue
         if not moved and _BEHIND.search(_HEARSAY.sub("", clause)):
@@ -109,6 +129,18 @@ def _read(sentence: Sentence, now: datetime) -> Deadline | None:
             found = Deadline(sentence.typed, one.at, one.timed, bool(moved))
         is_named, is_obliged = is_named or named, bool(_OBLIGED_TO_WORK.search(clause))
     return found
+
+
+def _is_anothers(clause: str, sentence: Sentence) -> bool:
+    """In "Jo's form is due Friday and I have to sign it", it is the speaker's after all."""
+    if _THEIR_THING.search(clause):
+        return not _INVOLVED.search(sentence.plain)
+    found = _THEIR_TASK.search(clause)
+    return bool(
+        found
+        and not _INVOLVED.search(clause[: found.end()])
+        and not _DEADLINE.search(clause[: found.start()])
+    )
 
 
 def _binds(clause: str, date: Mention) -> bool:

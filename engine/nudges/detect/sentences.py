@@ -33,7 +33,7 @@ _SHORTHAND = {
     "have to": "hafta",
     "got to": "gotta",
     "going to": "gonna",
-    "follow up": "followup",
+    "follow up": "followup f/u fup",
     "deadline": "dedline deadlien",
     "i will": "i'll ill",
     "we will": "we'll",
@@ -60,7 +60,7 @@ _SPELLINGS |= {word: word for word in ("frida", "fiday", "fellow", "finnish", "f
 _SPELLINGS |= {short: word for word, shorts in _SHORTHAND.items() for short in shorts.split()}
 _SPELLINGS |= {f"{verb}{ending}": f"{verb} not" for verb in _NEGATED.split() for ending in ("n't", "nt")}
 
-_TOKEN = re.compile(r"\d+(?:[:./-]\d+)*[a-z]*|[^\W\d]\w*(?:'\w+)?|[,:;?(—–]|(?<= )-(?= )")
+_TOKEN = re.compile(r"f/u\b|\d+(?:[:./-]\d+)*[a-z]*|[^\W\d]\w*(?:'\w+)?|[,:;?(—–]|(?<= )-(?= )")
 _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w)|(?<=\b[ap]\.m)\.|\.(?= \d))+[.!?]*", re.IGNORECASE)
 _CLAUSE = re.compile(r" (?:[,;(—–-]|but|so|because|though|although|otherwise|or else|and(?= i | we ))(?= )")
 # Politeness, which makes no question of what follows.
@@ -82,7 +82,7 @@ _DENIED = re.compile(r" (?:not|never|no|nothing|nobody|none|cancell?ed|scrapped|
 _INSISTED = re.compile(
     r" (?:(?:not|never) (?:let me )?(?:to )?(?:forget|miss|be late|slip)|no[t]? later than|no (?:excuses?|matter)"
     r"|not (?:even |yet )?(?:believe|started|begun|finished|touched|looked|ready|written|paid|submitted|filed)"
-    r"|if (?:i|we) do not|no (?:problem|worries|extensions?|exceptions?))(?= )"
+    r"|dropped the ball|if (?:i|we) do not|no (?:problem|worries|extensions?|exceptions?))(?= )"
 )
 
 

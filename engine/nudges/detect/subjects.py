@@ -11,44 +11,13 @@ _DEEDS = (
     "due deadline pay paid submit submitted file filed finish finished complete completed renew renewed "
     "expires sign signed return returned book booked done sorted",
 )
-_FILLER = frozenset(
-    [
-        "got",
-        "gotten",
-        "must",
-        "still",
-        "finally",
-        "already",
-        "promised",
-        "told",
-        "said",
-        "going",
-        "forget",
-        "remember",
-        "up",
-        "over",
-        "off",
-        "out",
-        "next",
-        "end",
-        "ok",
-        "okay",
-        "btw",
-        "really",
-        "later",
-        "soon",
-        "yesterday",
-        "moved",
-        "pushed",
-        "extended",
-        "postponed",
-        "shifted",
-        "changed",
-    ]
-)
+_FILLER = """
+    got gotten must still finally already promised told said going forget remember up over off out next end ok okay
+    btw really later soon yesterday moved pushed extended postponed shifted changed note self make sure
+"""
 _MONTHS = "january february march april may june july august september october november december"
 _VERBS = [frozenset(deed.split()) for deed in _DEEDS]
-_NO_SUBJECT = _FILLER.union(*_VERBS, _MONTHS.split())
+_NO_SUBJECT = frozenset(_FILLER.split()).union(*_VERBS, _MONTHS.split())
 
 
 def _read(text: str) -> tuple[Gist, frozenset[int]]:

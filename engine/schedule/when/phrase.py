@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from engine.errors import Invalid
 from engine.schedule.when import cron
 from engine.schedule.when.edges import GOES_ON, check_edges, gaps
-from engine.schedule.when.resolve import NO_SCHEDULE, resolve
+from engine.schedule.when.resolve import NoSchedule, resolve
 from engine.schedule.when.runs import CUES, Run, Text, total
 from engine.schedule.when.schedule import Schedule
 
@@ -74,7 +74,7 @@ def _in_english(text: Text, now: datetime, zone: ZoneInfo) -> list[Reading]:
         except Invalid as fault:
             faults.append(fault)
     if not readings:
-        raise faults[0] if faults else Invalid(NO_SCHEDULE)
+        raise faults[0] if faults else NoSchedule
     return list(readings.values())
 
 

@@ -17,7 +17,10 @@ from engine.schedule.when.tokens import ALL_WEEK
 from engine.schedule.when.triggers import DAY, days_from
 from engine.schedule.when.wording import ALL_DAY
 
-NO_SCHEDULE = "Say when, such as in 20 minutes, tomorrow 9am or every weekday at 8:30."
+
+class NoSchedule(Invalid):
+    def __init__(self) -> None:
+        super().__init__("Say when, such as in 20 minutes, tomorrow 9am or every weekday at 8:30.")
 
 
 def resolve(said: Said, now: datetime, owners: ZoneInfo) -> list[Schedule]:
@@ -29,7 +32,7 @@ def resolve(said: Said, now: datetime, owners: ZoneInfo) -> list[Schedule]:
         exact = (replace(said, roughly=(), delay=delay) for delay in said.roughly)
         return [schedule for each in exact for schedule in resolve(each, now, owners)]
     if not (said.timed or said.dated or said.months):
-        raise Invalid(NO_SCHEDULE)
+        raise NoSchedule
     found, here = [], now.astimezone(owners).date()
     for name in said.zones or [None]:
         zone = ZoneInfo(name) if name else owners
