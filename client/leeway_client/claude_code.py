@@ -36,6 +36,9 @@ def decide(
         call = call_of(tool, tool_input, cwd)
         more: dict[str, Any] = {"summary": call.summary, "queue": True}
         request = _answer(leeway, leeway.ask(call.action, call.params, timeout=0, **more), wait)
+        # Its id was shown while it waited, so another process could resume it.
+        if request.approved and request.answered_by and not request.outcome:
+            request = leeway.claim(request.id)
         if objection := _objection(request):
             return _denial(objection)
         return {"behavior": "allow", "updatedInput": input_of(call, tool_input, request.params)}

@@ -72,7 +72,7 @@ class Plans:
         if not self.url.startswith(("http://", "https://")):
             raise LeewayError("LEEWAY_URL must begin with http:// or https://.")
         if not (self._key and self._key.isascii() and self._key.isprintable()):
-            raise LeewayError("Set LEEWAY_API_KEY to a key. `leeway key` makes one.")
+            raise LeewayError("Set LEEWAY_API_KEY to a key. `leeway key NAME` makes one.")
 
     def ask(
         self,

@@ -8,6 +8,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from examples.pydantic_ai_agent import support_agent
 from leeway_client import AsyncLeeway, Leeway, LeewayError, NotApproved, Refused
+from leeway_client.claude_code import decide
 from tests.client.support import ONLY_SQLITE, answering, until
 from tests.harness import ADA
 from tests.programs import free_port
@@ -109,6 +110,14 @@ async def test_a_queued_answer_is_no_yes_until_it_is_collected(start):
     with pytest.raises(NotApproved, match="Queued"):
         await ship()
     assert len(ran) == 1
+
+
+async def test_what_the_hook_was_allowed_cannot_be_run_again(start):
+    leeway = await start()
+    hook = asyncio.to_thread(decide, Leeway(leeway.url, "agent-key"), "Bash", {"command": "make"}, "/srv")
+    assert (await answering(leeway, hook))["behavior"] == "allow"
+    with pytest.raises(Refused, match="has run already"):
+        await AsyncLeeway(leeway.url, "agent-key").claim((await until(status="approved"))["id"])
 
 
 async def test_the_example_agent(start):

@@ -82,7 +82,7 @@ async def _make_key(settings: Settings) -> None:
         typer.echo("Your API key. It can ask but not answer, and is shown only now:")
         typer.echo(f"  export LEEWAY_API_KEY={key}\n")
     else:
-        typer.echo("Any stored keys still work, and `leeway key` makes a new one.\n")
+        typer.echo("Any stored keys still work, and `leeway key NAME` makes another.\n")
 
 
 def _offer_pairing(settings: Settings, name: str) -> None:
