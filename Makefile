@@ -5,7 +5,7 @@ FUZZ ?= 50
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench chaos fuzz migration
+.PHONY: run test lint bench chaos fuzz migration fixture
 
 run: .venv/installed
 	@exec $(BIN)/leeway serve

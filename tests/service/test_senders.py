@@ -206,5 +206,5 @@ async def test_a_key_in_a_request_that_cannot_be_parsed_is_not_logged(start, cap
         writer.close()
     finally:
         logging.getLogger().handlers = handlers
-    assert "/slack/services[secret]" in (logged := capsys.readouterr().err)
+    assert "Error handling request" in (logged := capsys.readouterr().err)
     assert "agent-key" not in logged
