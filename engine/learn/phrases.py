@@ -103,12 +103,12 @@ NEVER = _any(
     r"mustn'?t|may not)|"
     r"you(?:'re| are) (?:not|never) (?:allowed )?to|under no circumstances(?: should you)?|i (?:never|"
     r"don'?t ever) want you to|stay (?:out of|away from)) "
-    r"(?!mind|again|been|seen|had|heard|thought|knew|got|said|saw|gonna|going|too|a |the |\w+[^e]ed\b)(.+)",
+    r"(?!mind|again|need |been|seen|had|heard|thought|knew|got|said|saw|gonna|going|too|a |the |\w+[^e]ed\b)(.+)",
     r"(.+?) (?:is|are) off[- ]limits",
 )
 DONT = _any(
     rf"(?:{_NOT}|you (?:should not|shouldn'?t)|i {_NOT} want you to) (?!forget|worry|know|think|mind|"
-    rf"bother|care|be |get |see |have |like |want )(.+)"
+    rf"bother|care|be |get |see |have |need |like |want )(.+)"
 )
 MAY = _any(
     r"(?:you (?:may|can always)|you(?:'re| are) (?:allowed|free) to|you have (?:my )?permission to|"

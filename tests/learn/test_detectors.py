@@ -80,6 +80,7 @@ def test_statements(said, detector, text):
     "said",
     [
         "Never mind",
+        "don't need to chase the courier any more",
         "never seen that before",
         "I like that",
         "I'd like a coffee",
