@@ -35,6 +35,7 @@ USAGE = (
     f"For a coding agent: {EXAMPLE}."
 )
 _ENDINGS = ("for 1 hour", "until 8am")
+LONGEST = 4000
 _WORD = re.compile(r'(?:[^\s"]|"(?:[^"\\]|\\.)*+")++')
 _OPERATOR = re.compile(r'("(?:[^"\\]|\\.)*+")|\s*(<=|>=|=)\s*')
 
@@ -90,6 +91,8 @@ class AllowCommands:
         )
 
     async def _read(self, use: Use) -> tuple[list[str], datetime | None]:
+        if len(use.words) > LONGEST:
+            raise Invalid(f"A permission may be {LONGEST:,} characters at most.")
         text = _OPERATOR.sub(lambda found: found[1] or found[2], typed.straight(use.words))
         text = re.sub(r"^((?:[^\s=]+ ){1,2}(?:[^\s=]+, )+)", lambda names: names[0].replace(", ", ","), text)
         text = re.sub(r"""(?<==)'([^'"]*)'(?=\s|,|$)""", r'"\1"', text)

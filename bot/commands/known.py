@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
+from engine.act.asks import LONGEST_ACTION
 from engine.config.settings import Settings
 from engine.errors import Invalid
 from engine.store.models import Request
@@ -15,6 +16,8 @@ _LATELY_ASKED = (
 
 async def doubt_about(pattern: str, settings: Settings) -> str:
     """A warning if no known action matches. It raises if one nearly does."""
+    if len(pattern) > LONGEST_ACTION:
+        raise Invalid(f"An action's name may be {LONGEST_ACTION} characters at most.")
     known = {*settings.actions, *(action for (action,) in await Request.sql(_LATELY_ASKED))}
     if any(fnmatchcase(action.lower(), pattern.lower()) for action in known):
         return ""

@@ -42,9 +42,8 @@ def _switch(text: str, _: object = None) -> bool:
 def _quiet(text: str, _: Recipient) -> Changes:
     if text.lower() in _SWITCH:
         return {"enabled": _switch(text)}
-    times = re.split(
-        r"\s*(?:[-–—]|\bto\b|\buntil\b)\s*|\s+(?=\d)", re.sub(r"^(from|on)\s+", "", text.lower())
-    )
+    words = re.sub(r"^(from|on) ", "", " ".join(text.lower().split()))
+    times = re.split(r" ?(?:[-–—]|\bto\b|\buntil\b) ?| (?=\d)", words)
     if len(times) != 2 or not times[0]:
         raise ValueError("Give a start and an end, like 22:00-08:00. For just this once, use /snooze.")
     if all(map(str.isdecimal, times)) and 12 < int(times[0]) < 24:

@@ -55,7 +55,8 @@ def _one_clear_line(text: str) -> str:
     return text
 
 
-ActionName = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_clear_line)]
+LONGEST_ACTION = 200
+ActionName = Annotated[str, Field(min_length=1, max_length=LONGEST_ACTION), AfterValidator(_one_clear_line)]
 Label = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(_one_clear_line)]
 Params = Annotated[dict[str, Any], AfterValidator(check_params)]
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -24,6 +26,7 @@ from engine.text import Secrets
 
 Place = tuple[str | int, ...]
 
+MOST_VALUES = 200_000
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 # Taken as written, these would become secrets that anyone could guess.
 _NEAR_MISS = re.compile(r"(\w+ )?(\$[A-Z_][A-Z0-9_]*|\$\{\w+[^\w}].*\}|%[A-Z_]+%)")
@@ -93,6 +96,7 @@ class _Source:
         self._name, self._text, self._environ = name, text, environ
         self._from_environ: dict[Place, str] = {}
         self.substituted: list[str] = []
+        self._values = count()
         try:
             self.data = self._substitute(self._read(), ())
         except RecursionError:
@@ -120,6 +124,10 @@ class _Source:
 
     def _substitute(self, value: Any, place: Place) -> Any:
         """Runs on parsed values, so that a secret is never read as YAML."""
+        if next(self._values) > MOST_VALUES:
+            raise StartupError(
+                f"{self._name}: With its aliases written out, it has over {MOST_VALUES:,} values."
+            )
         if isinstance(value, dict):
             return {key: self._substitute(item, (*place, key)) for key, item in value.items()}
         if isinstance(value, list):
@@ -163,10 +171,13 @@ class _Source:
         message = str(cause) if cause else "This is required." if fault["type"] == "missing" else fault["msg"]
         return f"{self.where(tuple(step for step in place if step != '[key]'))}: {message}"
 
+    @cached_property
+    def _root(self) -> Any:
+        return YAML(typ="safe", pure=True).compose(self._text)
+
     def where(self, place: Place) -> str:
         dotted = ".".join(map(str, place))
-        node = YAML(typ="safe", pure=True).compose(self._text)
-        line, found = _line_of(node, place)
+        line, found = _line_of(self._root, place)
         for overridden, variable in self._from_environ.items():
             if overridden == place or (not found and overridden[: len(place)] == place):
                 return f"{variable}: {dotted}"

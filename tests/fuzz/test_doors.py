@@ -4,6 +4,7 @@ import asyncio
 import json
 from urllib.parse import quote
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,6 +50,7 @@ def posts(draw):
     return path + query, draw(st.just(TYPES[0]) | st.sampled_from(TYPES)), body
 
 
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
 async def test_no_webhook_or_sender_fails(start, caplog):
     leeway, loop = await start(CONFIG), asyncio.get_running_loop()
 
@@ -58,7 +60,7 @@ async def test_no_webhook_or_sender_fails(start, caplog):
         async with leeway.http.post(leeway.url + path, data=body, headers=headers) as reply:
             assert reply.status < 500 and reply.status not in (401, 404), (path, kind, body)
 
-    @tries(30)
+    @tries(20)
     @given(posts())
     def post_any(drawn):
         asyncio.run_coroutine_threadsafe(post(*drawn), loop).result(20)

@@ -7,6 +7,8 @@ import pytest
 
 from bot.api import hooks, keys
 from engine.config.conditions import request_condition
+from engine.config.load import parse
+from engine.errors import StartupError
 from engine.observe.events import PollFailed
 from engine.observe.syncs.picking import decode
 from engine.observe.syncs.sheets import read_sheet
@@ -29,6 +31,13 @@ def test_too_much_is_refused_before_it_is_parsed(read, given, cause):
         read(given)
 
 
+def test_aliases_cannot_multiply_a_config_without_end():
+    levels = (f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]" for n in range(12))
+    with pytest.raises(StartupError, match="200,000 values"):
+        parse("\n".join(["a0: &a0 1", *levels]), "test", {})
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 async def test_a_key_has_only_so_many_calls_waiting(start, monkeypatch):
     monkeypatch.setattr(keys, "MOST_WAITING", 1)
     leeway = await start()
@@ -40,6 +49,7 @@ async def test_a_key_has_only_so_many_calls_waiting(start, monkeypatch):
         assert (await next(polls))["status"] == "approved"
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 async def test_a_stalled_webhook_gives_up_its_turn_and_a_bomb_is_dropped(start, monkeypatch):
     monkeypatch.setattr(hooks, "LARGE_AT_ONCE", 1)
     leeway, large = await start(SOURCES), {"body": "x" * 2 * hooks.SMALL}
@@ -55,3 +65,12 @@ async def test_a_stalled_webhook_gives_up_its_turn_and_a_bomb_is_dropped(start, 
     bomb = gzip.compress(b" " * 2**20) * 50
     reply = await leeway.call("POST", "/v1/messages", data=bomb, headers={"Content-Encoding": "gzip"})
     assert (reply.code, reply.headers["Connection"]) == (413, "close")
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+async def test_a_command_of_great_length_is_read_or_refused(start):
+    leeway, gap = await start(), " " * 290_000
+    assert "4,000 characters" in (await leeway.command(f"/allow agent{gap}deploy"))["detail"]
+    assert "200 characters" in (await leeway.command(f"/guardrails never {'a' * 201}"))["detail"]
+    await leeway.command("/timezone Paris")
+    assert "23:00" in (await leeway.command(f"/quiet 11pm{gap}to 7am"))["text"]

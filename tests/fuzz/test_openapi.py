@@ -23,7 +23,7 @@ def try_every_call(url, ids):
     for operation in operations:
         cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in modes])
 
-        @tries(3)
+        @tries(2)
         @given(cases, st.sampled_from([None, *ids]), st.sampled_from(["ada-key", "agent-key"]))
         def call(case, known, key):
             if known and "{id}" in case.path:

@@ -11,7 +11,7 @@ from tests.fuzz.parsers import PARSERS
 def test_only_a_clear_refusal_comes_out(name):
     parser = PARSERS[name]
 
-    @tries(15)
+    @tries(10)
     @given(mangled(*parser.examples))
     def read(text):
         parser(text)

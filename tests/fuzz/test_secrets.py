@@ -121,6 +121,7 @@ async def use_everything(leeway):
     return told
 
 
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
 async def test_no_secret_is_logged_stored_or_shown(database, parrot, tg, slack, mail, capsys):
     url, heard = parrot
     leeway = Leeway(database.replace("leeway@", "leeway:canary-database@"), {})
