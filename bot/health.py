@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from engine.store.models import Delivery, Fact
+from engine.store.models import Chat, Delivery, Fact
 
 
 class Health:
@@ -28,5 +28,9 @@ class Health:
 
 
 async def _sending_problem(channel: str) -> str | None:
-    stuck = await Delivery.filter(state="waiting", channel=channel, failures__gt=0).first()
-    return f"Sending is failing: {stuck.error}" if stuck else None
+    """By way of the chats that are failing, so that a long queue costs nothing."""
+    for chat in await Chat.where("failures > 0 AND id LIKE ?", f"{channel} %"):
+        owed = "state = 'waiting' AND channel = ? AND chat = ? LIMIT 1"
+        if await Delivery.ids(owed, channel, chat.id.partition(" ")[2]):
+            return f"Sending is failing: {chat.error}"
+    return None

@@ -10,7 +10,6 @@ from bot.wiring.thinking import CALLS_AT_ONCE, Thinking
 from engine.config.settings import Settings
 from engine.deliver.cards import Card
 from engine.memory.forgetting import Forgetting
-from engine.nudges.agenda import Agenda
 from engine.nudges.brief import Brief
 from engine.nudges.checks import CHECK, Checks
 from engine.nudges.commitments import Commitments
@@ -20,6 +19,7 @@ from engine.nudges.nudges import NUDGE, Nudges
 from engine.nudges.recalling import Recalling
 from engine.nudges.scans import Scan, memories_after, sent_mail_after
 from engine.nudges.wording import Wording
+from engine.observe.agenda import Agenda
 from engine.store.database import Store
 
 

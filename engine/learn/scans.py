@@ -11,7 +11,7 @@ from engine.learn.detectors import Detectors
 from engine.learn.learnings import LIVE, MOST_CITED, REQUESTER, Learnings, on_topic
 from engine.learn.patterns import Pattern
 from engine.learn.record import Reading
-from engine.nudges.agenda import Agenda
+from engine.observe.agenda import Agenda
 from engine.store.database import Store
 from engine.store.models import Learning, Memory
 from engine.store.rows import marks

@@ -9,9 +9,9 @@ from engine.deliver.digests import Contribution, Period
 from engine.deliver.directory import Directory
 from engine.deliver.hours import Hours, next_time
 from engine.memory import memories
-from engine.nudges.agenda import Agenda, Appointment
 from engine.nudges.cards import on_the_day
 from engine.nudges.nudges import Clue, Notice, Nudges
+from engine.observe.agenda import Agenda, Appointment
 from engine.store.database import Store
 from engine.store.models import Nudge, Task
 from engine.store.transactions import Tx

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from engine.deliver.directory import Directory
 from engine.deliver.profiles import Profiles
-from engine.nudges.agenda import Agenda
 from engine.nudges.brief import Brief
 from engine.nudges.checks import Checks
 from engine.nudges.commitments import Commitments
 from engine.nudges.nudges import Nudges
 from engine.nudges.recalling import Recalling
 from engine.nudges.statistics import Statistics, statistics
+from engine.observe.agenda import Agenda
 from engine.store.transactions import Tx
 
 

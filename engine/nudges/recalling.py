@@ -10,9 +10,9 @@ from engine.deliver.hours import Hours
 from engine.deliver.messages import Messages, draft
 from engine.errors import Invalid
 from engine.memory import memories
-from engine.nudges.agenda import Agenda, Appointment
 from engine.nudges.cards import on_the_clock, on_the_day
 from engine.nudges.nudges import NUDGE, Clue, Notice, Nudges
+from engine.observe.agenda import Agenda, Appointment
 from engine.store.database import Store
 from engine.store.models import Memory, MemoryKind, Nudge
 from engine.store.tokens import digest

@@ -155,7 +155,7 @@ class Migration(migrations.Migration):
             name="Entry",
             fields=[
                 ("id", fields.BigIntField(generated=True, primary_key=True, unique=True, db_index=True)),
-                ("at", Time(generated=False, null=False, unique=False)),
+                ("at", Time(db_index=True, generated=False, null=False, unique=False)),
                 ("event", Text(generated=False, null=False, unique=False)),
                 ("subject", Text(db_index=True, generated=False, null=False, unique=False)),
                 ("actor", Text(default="", generated=False, null=False, unique=False)),

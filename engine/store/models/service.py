@@ -50,7 +50,7 @@ class Entry(Row):
     """The journal. An entry names its subject and holds none of the subject's text."""
 
     id = fields.BigIntField(primary_key=True)
-    at: Time[datetime] = Time()
+    at: Time[datetime] = Time(db_index=True)
     event: Text[str] = Text()
     subject: Text[str] = Text(db_index=True)
     actor: Text[str] = Text(default="")
