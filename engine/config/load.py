@@ -26,7 +26,7 @@ from engine.text import Secrets
 
 Place = tuple[str | int, ...]
 
-MOST_VALUES = 200_000
+MOST_VALUES, DEEPEST = 200_000, 64
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 # Taken as written, these would become secrets that anyone could guess.
 _NEAR_MISS = re.compile(r"(\w+ )?(\$[A-Z_][A-Z0-9_]*|\$\{\w+[^\w}].*\}|%[A-Z_]+%)")
@@ -106,7 +106,10 @@ class _Source:
 
     def _read(self) -> dict[str, Any]:
         try:
-            for token in YAML(typ="safe", pure=True).scan(self._text):
+            for token in (reader := YAML(typ="safe", pure=True)).scan(self._text):
+                # Each open bracket slows the reading of everything inside it.
+                if reader.scanner.flow_level > DEEPEST:
+                    raise StartupError(f"{self._name}: Brackets may be nested {DEEPEST} deep at most.")
                 # YAML would drop the `!` of an unquoted `! params.safe`, and turn the condition round.
                 if isinstance(token, TagToken):
                     raise MarkedYAMLError(problem="a value starts with !", problem_mark=token.start_mark)

@@ -31,7 +31,9 @@ def test_too_much_is_refused_before_it_is_parsed(read, given, cause):
         read(given)
 
 
-def test_aliases_cannot_multiply_a_config_without_end():
+def test_a_config_cannot_nest_or_multiply_without_end():
+    with pytest.raises(StartupError, match="64 deep"):
+        parse("[" * 65, "test", {})
     levels = (f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]" for n in range(12))
     with pytest.raises(StartupError, match="200,000 values"):
         parse("\n".join(["a0: &a0 1", *levels]), "test", {})
