@@ -15,6 +15,7 @@ from bot.service import Service, open_service
 from engine.config.settings import Settings
 from engine.errors import StartupError
 from engine.store import tokens
+from engine.store.facts import set_fact
 from engine.store.models import Fact
 from engine.store.transactions import Clock, Tx, system_clock
 from leeway_client.plans import DEFAULT_URL
@@ -89,9 +90,7 @@ def _how_to_ask(url: str, key: str | None) -> list[str]:
 
 async def _note_port(tx: Tx, port: int) -> None:
     """For `leeway signin`, which may not have been given the same PORT."""
-    fact = await Fact.find("port") or Fact(name="port")
-    fact.value = {"port": port}
-    await fact.put()
+    await set_fact("port", {"port": port})
 
 
 async def first_key(tx: Tx, settings: Settings) -> str | None:

@@ -7,6 +7,7 @@ from math import ceil
 
 from engine.config.tasks import Proactive
 from engine.store.database import Store
+from engine.store.facts import fact_named
 from engine.store.models import Fact
 from engine.store.transactions import Tx
 
@@ -77,7 +78,7 @@ async def _last_run(name: str) -> datetime | None:
 
 
 async def _noted(name: str) -> Fact:
-    return await Fact.find(f"{CHECK} {name}") or Fact(name=f"{CHECK} {name}", value={})
+    return await fact_named(f"{CHECK} {name}")
 
 
 async def _note(tx: Tx, name: str, **changes: object) -> None:

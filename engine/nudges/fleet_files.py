@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from engine.nudges.fleet import Alert, Outages
 from engine.store.database import Store
-from engine.store.models import Fact
+from engine.store.facts import fact_named
 from engine.store.tokens import digest
 from engine.store.transactions import Tx
 
@@ -75,7 +75,7 @@ class AlertFiles:
 
     async def _take(self, tx: Tx, found: dict[str, _Found], whole: bool) -> None:
         """A file counts when its content is new. One that is broken gets one scan's grace to be finished."""
-        fact = await Fact.find(FLEET_FILES) or Fact(name=FLEET_FILES, value={})
+        fact = await fact_named(FLEET_FILES)
         seen = {} if whole else dict(fact.value)
         for name, file in found.items():
             before = fact.value.get(name)

@@ -13,7 +13,8 @@ from engine.deliver.hours import Hours
 from engine.nudges.commitments import Change, Saying
 from engine.observe.live import Live
 from engine.store.database import Store
-from engine.store.models import Event, Fact, Memory
+from engine.store.facts import fact_named, set_fact
+from engine.store.models import Event, Memory
 from engine.store.rows import marks
 from engine.store.transactions import Tx
 from engine.text import one_line
@@ -68,7 +69,7 @@ class Scan:
 
     async def run(self) -> None:
         """A crash repeats a chunk, which does no harm: each nudge has its key."""
-        last = fact.value["last"] if (fact := await Fact.find(self._name)) else ""
+        last = (await fact_named(self._name, last="")).value["last"]
         while (chunk := await self._source(last))[0]:
             last, sayings = chunk
             await self._read(sayings, await self._store.jot(self._hours))
@@ -89,9 +90,7 @@ class Scan:
         return {name: (await self._directory.recipient(tx, name)).hours for name in self._directory.names}
 
     async def _note(self, tx: Tx, last: str) -> None:
-        fact = await Fact.find(self._name) or Fact(name=self._name)
-        fact.value = {"last": last}
-        await fact.put()
+        await set_fact(self._name, {"last": last})
 
 
 def _changes(read: Reader, said: Saying, hours: Hours, now: datetime) -> list[Change]:

@@ -15,6 +15,7 @@ from engine.config.syncs import AnySync
 from engine.config.syncs.base import Sync
 from engine.config.triggers import OnEvent, OnThreshold, Trigger
 from engine.observe.matching import Matcher
+from engine.store.facts import fact_named
 from engine.store.models import Fact
 from engine.store.tokens import digest
 from engine.store.transactions import Tx
@@ -89,7 +90,7 @@ class Live:
         return view
 
     async def put(self, tx: Tx, kind: Kind, name: str, override: Override | None) -> None:
-        fact, key = await Fact.find(_FACT) or Fact(name=_FACT, value={}), f"{kind} {name}"
+        fact, key = await fact_named(_FACT), f"{kind} {name}"
         fact.value = {other: value for other, value in fact.value.items() if other != key}
         fact.value |= {key: override.model_dump()} if override else {}
         await fact.put()

@@ -12,7 +12,8 @@ from engine.errors import Invalid
 from engine.schedule.declared import Declared, Origin
 from engine.schedule.registry import Entry, Fault, read
 from engine.store.database import Store
-from engine.store.models import Fact, Task
+from engine.store.facts import fact_named
+from engine.store.models import Task
 from engine.store.transactions import Tx
 
 WATCH = "registry"
@@ -83,7 +84,7 @@ class Watch:
         return faults
 
     async def _tell(self, tx: Tx, name: str, faults: list[Fault]) -> None:
-        told = await Fact.find("registry_faults") or Fact(name="registry_faults", value={"faults": []})
+        told = await fact_named("registry_faults", faults=[])
         new = any(f"{fault.id} {fault.message}" not in told.value["faults"] for fault in faults[:MOST_TOLD])
         told.value = {"faults": [f"{fault.id} {fault.message}" for fault in faults[:MOST_TOLD]]}
         await told.put()

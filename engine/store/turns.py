@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from engine.store.models import Fact
+from engine.store.facts import fact_named
 from engine.store.transactions import Tx
 
 
@@ -15,7 +15,7 @@ class Turns:
     cooldown: timedelta = timedelta(0)
 
     async def take(self, tx: Tx) -> datetime:
-        fact = await Fact.find(f"turns {self.name}") or Fact(name=f"turns {self.name}", value={"at": []})
+        fact = await fact_named(f"turns {self.name}", at=[])
         now, taken = tx.now.timestamp(), fact.value["at"]
         limits = ((1, self.cooldown.total_seconds()), (self.per_minute, 60), (self.per_hour, 3600))
         turn = max([now, *(taken[-number] + seconds for number, seconds in limits if len(taken) >= number)])

@@ -3,6 +3,7 @@
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, draft
+from engine.store.facts import fact_named
 from engine.store.models import Fact
 from engine.store.transactions import Tx
 from engine.text import count
@@ -18,7 +19,7 @@ class Budget:
         """The day is the owner's. It only moves forward, so changing zones cannot start one again."""
         zone = (await self._directory.recipient(tx, self._directory.owner)).hours.zone
         day = tx.now.astimezone(zone).date().isoformat()
-        fact = await Fact.find("model spend") or Fact(name="model spend", value={"day": ""})
+        fact = await fact_named("model spend", day="")
         fact.value = fact.value if fact.value["day"] >= day else {"day": day, **_UNSPENT}
         return fact
 
