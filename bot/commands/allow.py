@@ -8,9 +8,9 @@ from bot.commands.allow_folder import CAP, EXAMPLE, FolderWork, Wish, latest_cal
 from bot.commands.known import doubt_about
 from bot.commands.registry import Commands, Reply, Use
 from engine.act.answers import Answers, answerable
-from engine.act.cards import is_routine, title_of
+from engine.act.cards import title_of
 from engine.act.grant_cards import grant_card
-from engine.act.requests import proposal_of, trust_of
+from engine.act.standing import is_routine, proposal_of, trust_of
 from engine.config.settings import Settings
 from engine.config.values import suggest
 from engine.deliver.cards import Card, Choice, Item

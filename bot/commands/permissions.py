@@ -7,7 +7,7 @@ from bot.commands.paging import Page
 from bot.commands.registry import Commands, Reply, Use
 from bot.commands.settled import latest_settled
 from engine.act.grant_cards import grant_card
-from engine.act.requests import proposal_of, trust_of
+from engine.act.standing import proposal_of, trust_of
 from engine.config.settings import Settings
 from engine.deliver.cards import Card, Choice, Item
 from engine.deliver.directory import Directory

@@ -8,10 +8,11 @@ from bot.commands.registry import Commands, Reply, Use
 from engine.act.actions import Actions
 from engine.act.answers import Answers, answerable, awaiting
 from engine.act.asks import Actor, Ask
-from engine.act.cards import comment_card, edit_card, options, request_card, status_of
+from engine.act.cards import comment_card, edit_card, options, request_card
 from engine.act.questions import IN_WORDS, wants_words, words_card
 from engine.act.requests import Requests
 from engine.act.runs import Runs
+from engine.act.status import status_of
 from engine.config.values import suggest
 from engine.deliver.cards import Card, Item
 from engine.deliver.directory import Directory

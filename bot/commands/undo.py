@@ -5,8 +5,9 @@ from bot.commands.registry import Commands, Reply, Use
 from bot.commands.settled import latest_settled
 from engine.act.answers import answerable
 from engine.act.asks import Actor
-from engine.act.cards import request_card, status_of
+from engine.act.cards import request_card
 from engine.act.objections import Objections
+from engine.act.status import status_of
 from engine.deliver.cards import Card
 from engine.deliver.directory import Directory
 from engine.deliver.lists import as_item

@@ -3,8 +3,9 @@
 from collections.abc import AsyncIterator
 
 from bot.commands.registry import Commands, Reply, Use
-from engine.act.cards import fields_of, status_of, title_of
+from engine.act.cards import fields_of, title_of
 from engine.act.explain import story
+from engine.act.status import status_of
 from engine.deliver.cards import Card, Choice, Item
 from engine.deliver.directory import Directory
 from engine.deliver.messages import card_of, subject_of

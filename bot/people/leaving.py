@@ -2,8 +2,8 @@
 
 import secrets
 
-from engine.act.cards import can_cancel
 from engine.act.requests import Requests
+from engine.act.standing import can_cancel
 from engine.config.settings import Settings
 from engine.deliver import deliveries
 from engine.deliver.directory import Directory

@@ -7,10 +7,12 @@ from typing import Any
 
 from engine.act.actions import Actions
 from engine.act.asks import Actor, Ask, check_params
-from engine.act.cards import editable, is_routine, options, status_of
+from engine.act.cards import options
 from engine.act.lessons import Lessons
 from engine.act.questions import check_words, wants_words
-from engine.act.requests import Requests, proposal_of
+from engine.act.requests import Requests
+from engine.act.standing import editable, is_routine, proposal_of
+from engine.act.status import status_of
 from engine.errors import Conflict, Invalid, NotAllowed
 from engine.permit.gate import Gate
 from engine.store.models import Request

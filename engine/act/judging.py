@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from engine.act.asks import Actor
-from engine.act.requests import Requests, proposal_of
+from engine.act.requests import Requests
+from engine.act.standing import proposal_of
 from engine.permit.findings import Finding, Proposal
 from engine.store.database import Store
 from engine.store.models import Request

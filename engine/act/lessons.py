@@ -1,7 +1,7 @@
 """What the gate learns from an answer: evidence and, in time, a grant."""
 
 from engine.act.grant_cards import grant_card
-from engine.act.requests import proposal_of, trust_of
+from engine.act.standing import proposal_of, trust_of
 from engine.deliver.messages import Messages, draft
 from engine.permit.evidence import Record
 from engine.permit.gate import Gate

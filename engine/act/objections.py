@@ -3,8 +3,8 @@
 from engine.act.actions import UNDO
 from engine.act.answers import answerable
 from engine.act.asks import Actor, OwnAsk
-from engine.act.cards import can_cancel, can_undo, ran_unasked
-from engine.act.requests import Requests, trust_of
+from engine.act.requests import Requests
+from engine.act.standing import can_cancel, can_undo, ran_unasked, trust_of
 from engine.config.permissions import Level
 from engine.deliver.directory import Directory
 from engine.errors import Conflict

@@ -4,7 +4,8 @@ import json
 from datetime import timedelta
 
 from engine.act.asks import Actor, Ask
-from engine.act.requests import Requests, proposal_of
+from engine.act.requests import Requests
+from engine.act.standing import proposal_of
 from engine.permit.gate import Gate
 from engine.permit.grants import uses_today
 from engine.store import tokens

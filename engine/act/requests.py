@@ -5,39 +5,26 @@ from datetime import timedelta
 
 from engine.act.actions import UNDO, Actions
 from engine.act.asks import Actor, Ask, OwnAsk
-from engine.act.cards import can_cancel, ran_unasked, request_card, undo_status
+from engine.act.cards import request_card
 from engine.act.chasing import chase_of
 from engine.act.drafts import draft_request, preview
 from engine.act.questions import verdict_on_question
+from engine.act.standing import can_cancel, is_finished, proposal_of, ran_unasked
+from engine.act.status import undo_status
 from engine.config.values import Urgency
 from engine.deliver.directory import Directory
 from engine.deliver.messages import Messages, draft
 from engine.deliver.routing import APPROVALS, NEWS, REPORTS
 from engine.errors import Conflict
-from engine.permit.evidence import Trust
-from engine.permit.findings import Finding, Proposal
+from engine.permit.findings import Finding
 from engine.permit.gate import Gate
-from engine.permit.sensitive import sensitive
 from engine.permit.verdicts import UNKNOWN, Verdict
 from engine.store.models import Grant, Message, Request, Status
 from engine.store.transactions import Tx
 from engine.store.turns import Turns
 
 WAIT, RUN, TASK, JUDGE = "wait", "run", "task", "judge"
-BUSY = ("queued", "running", "accepted")
 DEFAULT_EXPIRY = timedelta(hours=24)
-
-
-def proposal_of(request: Request) -> Proposal:
-    return Proposal(
-        request.action,
-        request.params,
-        request.requester,
-        request.addressee,
-        request.tier,
-        request.built_in,
-        (*(Finding(**ceiling) for ceiling in request.ceilings), *sensitive(request.action, request.params)),
-    )
 
 
 async def verdict_on(tx: Tx, request: Request, gate: Gate, directory: Directory) -> Verdict:
@@ -46,16 +33,8 @@ async def verdict_on(tx: Tx, request: Request, gate: Gate, directory: Directory)
     return await gate.review(tx, proposal_of(request))
 
 
-def is_finished(request: Request) -> bool:
-    return request.status != "pending" and request.outcome not in BUSY
-
-
 def reports_itself(request: Request) -> bool:
     return (request.continuation or "").startswith(f"{TASK} ")
-
-
-def trust_of(request: Request) -> Trust:
-    return Trust(request.holder, request.requester, request.action)
 
 
 class Requests:

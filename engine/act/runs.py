@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from engine.act.actions import Actions
 from engine.act.answers import answerable
 from engine.act.asks import Actor, OwnAsk
-from engine.act.cards import ran_unasked
 from engine.act.executors import Executors
 from engine.act.executors.calls import Call, Result
 from engine.act.queued import is_queued
-from engine.act.requests import BUSY, RUN, Requests
+from engine.act.requests import RUN, Requests
+from engine.act.standing import BUSY, ran_unasked
 from engine.errors import Conflict, LeewayError
 from engine.store.database import Store
 from engine.store.models import Outcome, Request

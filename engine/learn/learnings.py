@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from engine.act.asks import Actor, Body, OwnAsk
 from engine.act.built_ins import BuiltIn, Done
-from engine.act.requests import Requests, is_finished
+from engine.act.requests import Requests
+from engine.act.standing import is_finished
 from engine.errors import Conflict
 from engine.learn.effects import Effects
 from engine.learn.limits import Limits

@@ -7,8 +7,8 @@ import aiohttp
 from pydantic import BaseModel
 
 from engine.act.asks import Actor, OwnAsk
-from engine.act.cards import can_cancel
-from engine.act.requests import Requests, is_finished
+from engine.act.requests import Requests
+from engine.act.standing import can_cancel, is_finished
 from engine.config.fleet import Fleet, Service
 from engine.config.triggers import Trigger
 from engine.errors import Invalid
@@ -16,7 +16,8 @@ from engine.nudges.fleet_reports import Reports, attempt_of
 from engine.observe.effects import service_of
 from engine.observe.events import Observed
 from engine.store.database import Store
-from engine.store.models import Fact, Request
+from engine.store.facts import fact_named, set_fact
+from engine.store.models import Request
 from engine.store.transactions import Tx
 from engine.text import one_line, span
 
@@ -47,13 +48,10 @@ class Outage(BaseModel):
 
     @classmethod
     async def of(cls, name: str) -> "Outage":
-        fact = await Fact.find(f"{OUTAGE} {name}")
-        return cls(**fact.value) if fact else cls()
+        return cls(**(await fact_named(f"{OUTAGE} {name}")).value)
 
     async def keep(self, name: str) -> None:
-        fact = await Fact.find(f"{OUTAGE} {name}") or Fact(name=f"{OUTAGE} {name}")
-        fact.value = self.model_dump(mode="json")
-        await fact.put()
+        await set_fact(f"{OUTAGE} {name}", self.model_dump(mode="json"))
 
 
 async def ailment(service: Service) -> str:

@@ -10,8 +10,8 @@ from itertools import groupby
 from pydantic_core import to_json
 
 from engine.act.asks import Actor
-from engine.act.cards import can_cancel
 from engine.act.requests import Requests
+from engine.act.standing import can_cancel
 from engine.config.triggers import Notice, OnSilence, Trigger
 from engine.deliver import keyed
 from engine.deliver.cards import Card

@@ -6,8 +6,10 @@ from typing import Any, Protocol
 from zoneinfo import ZoneInfo
 
 from engine.act.asks import Actor, OwnAsk
-from engine.act.cards import can_cancel, ran_unasked, request_card, status_of
-from engine.act.requests import TASK, Requests, is_finished
+from engine.act.cards import request_card
+from engine.act.requests import TASK, Requests
+from engine.act.standing import can_cancel, is_finished, ran_unasked
+from engine.act.status import status_of
 from engine.config.conditions import Unevaluable
 from engine.config.values import Urgency
 from engine.deliver.cards import Card

@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from engine.act.asks import Actor
-from engine.act.cards import can_cancel, status_of
-from engine.act.requests import Requests, is_finished
+from engine.act.requests import Requests
+from engine.act.standing import can_cancel, is_finished
+from engine.act.status import status_of
 from engine.errors import Invalid, LeewayError
 from engine.store.database import Store
 from engine.store.models import Request, Thought

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from engine.act.cards import status_of
+from engine.act.status import status_of
 from engine.config.permissions import Goal
 from engine.deliver.directory import Directory
 from engine.memory import memories

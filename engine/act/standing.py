@@ -1,0 +1,57 @@
+"""Where a stored request stands: how the gate sees it, and what can still be done to it."""
+
+from engine.permit.evidence import Trust
+from engine.permit.findings import UNCHECKED, Finding, Proposal
+from engine.permit.sensitive import sensitive
+from engine.store.models import Request
+
+BUSY = ("queued", "running", "accepted")
+
+
+def proposal_of(request: Request) -> Proposal:
+    return Proposal(
+        request.action,
+        request.params,
+        request.requester,
+        request.addressee,
+        request.tier,
+        request.built_in,
+        (*(Finding(**ceiling) for ceiling in request.ceilings), *sensitive(request.action, request.params)),
+    )
+
+
+def trust_of(request: Request) -> Trust:
+    return Trust(request.holder, request.requester, request.action)
+
+
+def is_finished(request: Request) -> bool:
+    return request.status != "pending" and request.outcome not in BUSY
+
+
+def editable(request: Request) -> bool:
+    """Several approvers, or a second look, must all be about the same thing."""
+    return request.quorum == 1 and not request.high_risk and not request.is_question
+
+
+def is_routine(request: Request) -> bool:
+    """No constraint, guardrail, cap or doubt is why it asks."""
+    plain = request.source == "default" or (
+        request.source.startswith("rule") and UNCHECKED not in request.reason
+    )
+    return request.status == "pending" and plain and editable(request)
+
+
+def ran_unasked(request: Request) -> bool:
+    return request.status == "approved" and not request.approvals
+
+
+def can_cancel(request: Request) -> bool:
+    return request.outcome == "queued" and not request.attempts
+
+
+def can_undo(request: Request) -> bool:
+    if request.undo_id or not (ran_unasked(request) or (request.built_in and request.status == "approved")):
+        return False
+    return (bool(request.delay) and can_cancel(request)) or (
+        request.reversible and request.outcome != "failed"
+    )
