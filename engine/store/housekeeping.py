@@ -1,17 +1,15 @@
-"""Keeping stored rows in step with the config."""
-
-from datetime import timedelta
+"""Moving all that is filed under one person's name to another name."""
 
 from tortoise import Model
 
 from engine.config.settings import DEFAULT_OWNER, Settings
+from engine.store.facts import fact_named
 from engine.store.models import (
     Account,
     Checkpoint,
     Delivery,
     Dismissal,
     Evidence,
-    Fact,
     Grant,
     Guardrail,
     Learning,
@@ -21,16 +19,15 @@ from engine.store.models import (
     Plan,
     Profile,
     Request,
+    SyncState,
     Task,
     Thought,
     Token,
 )
 from engine.store.transactions import Tx
 
-TIDY = "tidy"
 # No name can hold this, so nobody can ever be given what is filed under it.
 REMOVED = " (removed "
-RECEIPTS_KEPT = timedelta(days=7)
 _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Account, "person"),
     (Checkpoint, "person"),
@@ -49,9 +46,11 @@ _NAMES_A_PERSON: tuple[tuple[type[Model], str], ...] = (
     (Nudge, "person"),
     (Plan, "person"),
     (Request, "addressee"),
+    (Request, "answered_by"),
     (Request, "asked_by"),
     (Request, "holder"),
     (Request, "requester"),
+    (SyncState, "paused_by"),
     (Task, "owner"),
     (Thought, "person"),
     (Token, "acts_as"),
@@ -72,7 +71,7 @@ async def rename(old: str, new: str) -> None:
 
 async def adopt_default_owner(tx: Tx, settings: Settings) -> None:
     """When a first config gives the owner a name, their pairing, inbox and grants go with them."""
-    fact = await Fact.find("owner") or Fact(name="owner", value={"name": settings.owner})
+    fact = await fact_named("owner", name=settings.owner)
     if fact.value["name"] == DEFAULT_OWNER and DEFAULT_OWNER not in (*settings.users, *settings.rooms):
         await rename(DEFAULT_OWNER, settings.owner)
         tx.journal("owner.named", settings.owner)

@@ -90,6 +90,18 @@ async def test_a_pairing_code_works_once_in_private_for_ten_minutes(start, tg):
     assert (await leeway.get(request, wait=10))["answered_by"] == "ada"
 
 
+async def test_naming_the_owner_keeps_their_answers_theirs(start, tg):
+    keys = "\nrooms: {}\napi_keys: [{name: agent, key: agent-key}]"
+    leeway = await start("users: {owner: {}}" + keys)
+    tg.say(ADA, f"/start {await leeway.store.write(tokens.issue, 'pairing', 'owner')}")
+    await tg.message(ADA, "Paired")
+    request = await leeway.ask()
+    tg.tap(ADA, await tg.message(ADA, "refund"), "Approve")
+    assert (await leeway.get(request, wait=10))["answered_by"] == "owner"
+    await leeway.restart("users: {ada: {}}" + keys)
+    assert (await leeway.get(request))["answered_by"] == "ada"
+
+
 async def test_naming_the_owner_keeps_their_pairing_and_what_is_waiting(start, tg):
     keys = "\nrooms: {}\napi_keys: [{name: agent, key: agent-key}]"
     leeway = await start("users: {owner: {}}" + keys)
