@@ -3,10 +3,10 @@
 import asyncio
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from bot.api.keys import Keys
-from bot.api.problems import unreadable
+from bot.api.problems import read_query
 from engine.config.values import Duration
 from engine.deliver.directory import Directory
 from engine.errors import NotAllowed
@@ -23,10 +23,7 @@ def journal_route(keys: Keys, directory: Directory, clock: Clock) -> web.RouteDe
     async def journal(http: web.Request) -> web.StreamResponse:
         if not directory.is_admin((await keys.authenticate(http)).as_person().name):
             raise NotAllowed("Only an admin can read the whole journal.")
-        try:
-            reach = Reach.model_validate(dict(http.query))
-        except ValidationError as error:
-            raise unreadable(error) from None
+        reach = read_query(http, Reach)
         response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
         await response.prepare(http)
         async for lines in export(clock() - reach.since if reach.since else FIRST, reach.after):

@@ -4,12 +4,12 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from bot.api import posts
 from bot.api.keys import Caller, Keys
 from bot.api.openapi import Operation
-from bot.api.problems import unreadable
+from bot.api.problems import read_query
 from engine.act.asks import Body
 from engine.config.values import Duration, Keyword
 from engine.deliver.directory import Directory
@@ -117,10 +117,7 @@ class MemoriesApi:
     async def recall(self, http: web.Request) -> MemoryList:
         """Search or list the memories of the person whom the key acts as."""
         person, now = _person(await self._keys.authenticate(http)), self._store.clock()
-        try:
-            asked = Search.model_validate(dict(http.query))
-        except ValidationError as error:
-            raise unreadable(error) from None
+        asked = read_query(http, Search)
         kinds, sources = [asked.kind] if asked.kind else None, [asked.source] if asked.source else None
         if asked.q is None:
             found = await memories.latest(

@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import Literal
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from bot.api import posts
 from bot.api.keys import Keys
 from bot.api.openapi import Operation
-from bot.api.problems import unreadable
+from bot.api.problems import read_query
 from engine.act.asks import Body
 from engine.nudges.desk import Desk
 from engine.nudges.nudges import PRIORITIES, Clue
@@ -91,10 +91,7 @@ class NudgesApi:
     async def list_nudges(self, http: web.Request) -> NudgeList:
         """List open nudges, the most pressing first."""
         person = await self._person(http)
-        try:
-            asked = NudgeFilter.model_validate(dict(http.query))
-        except ValidationError as error:
-            raise unreadable(error) from None
+        asked = read_query(http, NudgeFilter)
         wanted = PRIORITIES[PRIORITIES.index(asked.min_priority) :]
         found = (n for n in await self._desk.nudges.open_for(person) if n.state == asked.state)
         kept = (n for n in found if n.priority in wanted and asked.type in (None, n.type))

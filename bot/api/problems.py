@@ -4,10 +4,11 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from bot.api.schemas import Problem
 from engine.act.asks import TooLarge
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 CONTENT_TYPE = "application/problem+json"
 LARGEST_BODY = 1024 * 1024
 _STATUSES = {Invalid: 422, NotFound: 404, NotAllowed: 403, Conflict: 409}
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Rejected(Exception):
@@ -47,6 +50,13 @@ def unreadable(error: ValidationError) -> Rejected:
     return Rejected(
         400 if faults[0]["type"] == "json_invalid" else 413 if too_large else 422, "; ".join(lines)
     )
+
+
+def read_query(http: web.Request, model: type[M]) -> M:
+    try:
+        return model.model_validate(dict(http.query))
+    except ValidationError as error:
+        raise unreadable(error) from None
 
 
 def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> web.Response:

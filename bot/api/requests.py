@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from bot.api import posts
 from bot.api.keys import Caller, Keys, bearer
 from bot.api.openapi import Operation
-from bot.api.problems import unreadable
+from bot.api.problems import read_query
 from bot.api.schemas import NewAnswer, NewOutcome, RequestView
 from engine.act.answers import Answers
 from engine.act.asks import Ask, Body
@@ -86,10 +86,7 @@ class RequestsApi:
     async def get_request(self, http: web.Request) -> RequestView:
         """Read a request, as soon as it is not pending."""
         caller = await self._keys.authenticate(http)
-        try:
-            wait = min(Wait.model_validate(dict(http.query)).wait, LONGEST_WAIT)
-        except ValidationError as error:
-            raise unreadable(error) from None
+        wait = min(read_query(http, Wait).wait, LONGEST_WAIT)
         request = await _visible(http, caller)
         if request.status != "pending" or not wait:
             return RequestView.of(request)
