@@ -56,6 +56,11 @@ class Registries:
     on_people: list[Callable[[Tx], Awaitable[None]]] = field(default_factory=list)
     status_notes: list[StatusNote] = field(default_factory=list)
 
+    def follow_people(self, resume: Callable[[Tx], Awaitable[None]]) -> None:
+        """For what depends on who there is: it is seen to at start, and whenever that changes."""
+        self.on_start.append(resume)
+        self.on_people.append(resume)
+
 
 @dataclass(frozen=True)
 class Delivering:
@@ -79,8 +84,8 @@ def wire_delivering(settings: Settings, to: Registries) -> Delivering:
     to.worker.register_write(DIGEST, digests.attend)
     messages.on_delivered.append(digests.arrived)
     to.worker.register_write(OVERDUE, fallbacks.overdue)
-    to.on_start.extend([waiting.resume, digests.resume])
-    to.on_people.append(digests.resume)
+    to.on_start.append(waiting.resume)
+    to.follow_people(digests.resume)
     SettingsCommands(directory, profiles, digests).register(to.commands)
     return Delivering(
         directory, messages, waiting, Line(storms, fallbacks, waiting), digests, profiles, storms
@@ -138,8 +143,7 @@ def wire_acting(
     delivering.digests.sections += [went_wrong, the_week, done_for_you]
     to.worker.register(RUN, runs.run)
     to.worker.register_write(WAIT, Unanswered(requests, gate, directory, messages).attend)
-    to.on_start.append(requests.review_pending)
-    to.on_people.append(requests.review_pending)
+    to.follow_people(requests.review_pending)
     RequestCommands(requests, answers, runs, actions, directory).register(to.commands)
     ListCommands(answers, directory).register(to.commands)
     AllowCommands(settings, gate, grants, offers, answers, directory).register(to.commands)

@@ -47,8 +47,7 @@ def wire_learning(
     to.worker.register(SCAN, scans.on_schedule, 1)
     to.worker.register(SCAN_NOW, scans.on_demand, 1)
     to.worker.register_write(ANSWERED, learnings.answered)
-    to.on_start.append(scans.resume)
-    to.on_people.append(scans.resume)
+    to.follow_people(scans.resume)
     LearnedCommands(settings.learning, learnings, directory).register(to.commands)
     CheckpointCommands(Checkpoints(learnings, permitting.grants, messages), directory).register(to.commands)
 

@@ -33,8 +33,7 @@ def wire_planning(
     delivering.profiles.on_change.append(planners.follow_settings)
     forgetting.erasers += [plans.erase, ideas.erase]
     to.worker.register(PLAN, planners.attend, CALLS_AT_ONCE)
-    to.on_start.append(planners.resume)
-    to.on_people.append(planners.resume)
+    to.follow_people(planners.resume)
     PlanCommands(plans, planners).register(to.commands)
     return ideas
 

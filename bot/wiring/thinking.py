@@ -114,8 +114,7 @@ def wire_evaluator(
     turns = Turns("evaluations", limits.evaluations_per_minute, limits.evaluations_per_hour)
     evaluator = Evaluator(store, thinking.model, thinking.backgrounds, thinking.toolbox, proposals, turns)
     observing.batches.evaluate = evaluator.take if thinking.model.is_set_up else None
-    for moments in (to.on_start, to.on_people):
-        moments.append(partial(readdress, directory=delivering.directory))
+    to.follow_people(partial(readdress, directory=delivering.directory))
     to.worker.register(EVALUATE, evaluator.attend, CALLS_AT_ONCE)
 
 
