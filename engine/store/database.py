@@ -128,7 +128,7 @@ class Store:
                     write.done.set_result(result)
 
     @asynccontextmanager
-    async def _running(self, *, serving: bool) -> AsyncIterator[None]:
+    async def running(self, *, serving: bool) -> AsyncIterator[None]:
         tasks = [asyncio.create_task(self._commit_forever(), name="commit")]
         tasks += [asyncio.create_task(self.peers.run(), name="peers")] if self.peers and serving else []
         try:
@@ -197,7 +197,7 @@ async def open_store(
                 f"Cannot open the database {file or url.rpartition('@')[2]}: {error}"
             ) from error
         store = Store(url, clock)
-        await stack.enter_async_context(store._running(serving=serving))
+        await stack.enter_async_context(store.running(serving=serving))
         yield store
 
 
