@@ -1,7 +1,7 @@
-"""The whole config, and the checks that span its sections."""
+"""The whole config."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -9,15 +9,16 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from engine.config import consistency
 from engine.config.actions import Action
 from engine.config.channels import Channels
-from engine.config.communication import CHAT_CHANNELS, Communication
+from engine.config.communication import Communication
 from engine.config.fleet import Fleet
 from engine.config.learning import LearningSettings
 from engine.config.mcp import McpServer, ServerName
 from engine.config.model import ModelSettings
 from engine.config.people import ApiKey, Reachable, Room, User
-from engine.config.permissions import Approval, Goal, Permissions, Thresholds
+from engine.config.permissions import Goal, Permissions, Thresholds
 from engine.config.preferences import Preferences
 from engine.config.retention import Retention
 from engine.config.risk import CATEGORIES
@@ -25,7 +26,7 @@ from engine.config.sources import Source
 from engine.config.syncs import AnySync
 from engine.config.tasks import Proactive, TaskSpec
 from engine.config.triggers import EventBatching, RateLimits, SelfEvolution, Triggers
-from engine.config.values import Misplaced, Name, Section, WebAddress, suggest
+from engine.config.values import Misplaced, Name, Section, WebAddress
 from engine.errors import StartupError
 from engine.text import Secrets
 
@@ -34,10 +35,6 @@ DEFAULT_OWNER = "owner"
 Path = tuple[str | int, ...]
 
 _LEARNED = "Leeway learns this from your answers. To allow something outright, use permissions.rules."
-_NEEDS_A_CONDITION = (
-    "A constraint in words alone cannot be enforced without a model. Add a condition, like this: "
-    "{text: No big refunds, when: 'action == \"refund\" && params.amount > 1000', level: forbidden}"
-)
 _KEPT_ELSEWHERE = {
     "memory": "Put preferences under user_communication and permissions under permissions.rules.",
     "approval_event": _LEARNED,
@@ -117,6 +114,10 @@ class Settings(Section):
         """Of users, rooms and keys."""
         return frozenset((*self.users, *self.rooms, *(key.name for key in self.api_keys)))
 
+    @cached_property
+    def categories(self) -> set[str]:
+        return {*CATEGORIES, *(name for action in self.actions.values() for name in action.category or ())}
+
     def preferences_of(self, who: Reachable) -> Preferences:
         general = Preferences().under(self.proactive.layer).under(self.user_communication)
         return replace(general, zone=who.timezone or general.zone).under(who.communication)
@@ -151,122 +152,6 @@ class Settings(Section):
         return url
 
     @model_validator(mode="after")
-    def _names_exist(self) -> Self:
-        for path, name in self._people_named():
-            if name not in self.users:
-                raise Misplaced(f"There is no user {name}. {suggest(name, self.users)}", *path)
-        recipients = {*self.users, *self.rooms}
-        for index, key in enumerate(self.api_keys):
-            for name in set(key.users) - recipients - {"*"}:
-                hint = suggest(name, recipients)
-                raise Misplaced(f"There is no user or room {name}. {hint}", "api_keys", index, "users")
+    def _sections_agree(self) -> Self:
+        consistency.check(self)
         return self
-
-    def _people_named(self) -> Iterator[tuple[Path, str]]:
-        for name, room in self.rooms.items():
-            yield from ((("rooms", name, "members"), member) for member in room.members)
-        approvals: list[tuple[Path, Approval]] = [
-            *((("actions", name), action) for name, action in self.actions.items()),
-            *((("permissions", "rules", index), rule) for index, rule in enumerate(self.permissions.rules)),
-        ]
-        for path, approval in approvals:
-            yield from (((*path, "approvers"), person) for person in approval.approvers)
-        for path, chasing in (*approvals, *self._layers()):
-            yield from (((*path, "escalate_to"), person) for person in chasing.escalate_to or ())
-        for index, key in enumerate(self.api_keys):
-            if key.acts_as:
-                yield ("api_keys", index, "acts_as"), key.acts_as
-
-    def _layers(self) -> Iterator[tuple[Path, Communication]]:
-        yield ("user_communication",), self.user_communication
-        yield from ((("users", name, "communication"), who.communication) for name, who in self.users.items())
-        yield from ((("rooms", name, "communication"), who.communication) for name, who in self.rooms.items())
-
-    @model_validator(mode="after")
-    def _preferences_hold(self) -> Self:
-        for name, preferences in self.preferences.items():
-            if preferences.fault:
-                own = (self.users.get(name) or self.rooms[name]).communication.quiet_hours
-                layer = ("users" if name in self.users else "rooms", name, "communication")
-                path = layer if own else ("user_communication",)
-                raise Misplaced(f"For {name}: {preferences.fault}", *path, "quiet_hours")
-        return self
-
-    @model_validator(mode="after")
-    def _nothing_shared(self) -> Self:
-        keys = list(enumerate(self.api_keys))
-        _distinct(
-            "Users, rooms and keys each need a name of their own.",
-            [(("users", name), name) for name in self.users]
-            + [(("rooms", name), name) for name in self.rooms]
-            + [(("api_keys", index, "name"), key.name) for index, key in keys],
-        )
-        _distinct(
-            "Two keys have the same secret.",
-            [(("api_keys", index, "key"), key.key.get_secret_value()) for index, key in keys],
-        )
-        for channel in CHAT_CHANNELS:
-            _distinct(
-                "Another user has this account, so their answers could not be told apart.",
-                [(("users", name, channel), getattr(user, channel)) for name, user in self.users.items()],
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _actions_can_run(self) -> Self:
-        ours = {
-            f"{host}:{self.server.port}" for host in ("localhost", "127.0.0.1", "[::1]", self.server.host)
-        }
-        own_api = (f"{self.server.public_url}/v1/", *(f"http://{address}/v1/" for address in ours))
-        for name, server in self.mcp_servers.items():
-            if str(server.url).startswith((*own_api, *(api.removesuffix("v1/") + "mcp" for api in own_api))):
-                raise Misplaced("This is Leeway itself, which could then permit itself.", "mcp_servers", name)
-        for name, action in self.actions.items():
-            for path, way in ((("actions", name), action), (("actions", name, "undo"), action.undo)):
-                if way and way.email and not self.channels.email:
-                    raise Misplaced("Sending mail needs a server. Add channels.email.", *path, "email")
-                if way and way.mcp and way.mcp.server not in self.mcp_servers:
-                    hint = suggest(way.mcp.server, self.mcp_servers)
-                    raise Misplaced(
-                        f"There is no MCP server {way.mcp.server}. {hint}", *path, "mcp", "server"
-                    )
-                if way and way.http and way.http.url.source.lower().startswith(own_api):
-                    raise Misplaced(
-                        "An action cannot call Leeway's own API: it could permit itself.", *path, "http"
-                    )
-        return self
-
-    @cached_property
-    def categories(self) -> set[str]:
-        return {*CATEGORIES, *(name for action in self.actions.values() for name in action.category or ())}
-
-    @model_validator(mode="after")
-    def _categories_exist(self) -> Self:
-        lists = [(("users", name), user.approval_required_for) for name, user in self.users.items()]
-        for path, names in [(("permissions",), self.permissions.approval_required_for), *lists]:
-            for name in set(names) - self.categories:
-                hint = suggest(name, self.categories)
-                raise Misplaced(f"No action has the category {name}. {hint}", *path, "approval_required_for")
-        return self
-
-    @model_validator(mode="after")
-    def _constraints_are_enforced(self) -> Self:
-        for index, constraint in enumerate(self.goal.constraints):
-            if not (constraint.when or self.model):
-                raise Misplaced(_NEEDS_A_CONDITION, "goal", "constraints", index)
-        return self
-
-    @model_validator(mode="after")
-    def _webhook_is_reachable(self) -> Self:
-        telegram = self.channels.telegram
-        if telegram and telegram.mode == "webhook" and not self.server.public_url:
-            raise Misplaced("Webhook mode needs server.public_url.", "channels", "telegram", "mode")
-        return self
-
-
-def _distinct(message: str, values: Iterable[tuple[Path, str | None]]) -> None:
-    seen = set()
-    for path, value in values:
-        if value is not None and value in seen:
-            raise Misplaced(message, *path)
-        seen.add(value)

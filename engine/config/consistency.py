@@ -1,0 +1,137 @@
+"""The checks that span sections of the config."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from engine.config.communication import CHAT_CHANNELS, Communication
+from engine.config.permissions import Approval
+from engine.config.values import Misplaced, suggest
+
+if TYPE_CHECKING:
+    from engine.config.settings import Path, Settings
+
+_NEEDS_A_CONDITION = (
+    "A constraint in words alone cannot be enforced without a model. Add a condition, like this: "
+    "{text: No big refunds, when: 'action == \"refund\" && params.amount > 1000', level: forbidden}"
+)
+
+
+def check(settings: "Settings") -> None:
+    """Raises the first fault, with its place in the file."""
+    _names_exist(settings)
+    _preferences_hold(settings)
+    _nothing_shared(settings)
+    _actions_can_run(settings)
+    _categories_exist(settings)
+    _constraints_are_enforced(settings)
+    _webhook_is_reachable(settings)
+
+
+def _names_exist(settings: "Settings") -> None:
+    for path, name in _people_named(settings):
+        if name not in settings.users:
+            raise Misplaced(f"There is no user {name}. {suggest(name, settings.users)}", *path)
+    recipients = {*settings.users, *settings.rooms}
+    for index, key in enumerate(settings.api_keys):
+        for name in set(key.users) - recipients - {"*"}:
+            hint = suggest(name, recipients)
+            raise Misplaced(f"There is no user or room {name}. {hint}", "api_keys", index, "users")
+
+
+def _people_named(settings: "Settings") -> Iterator[tuple["Path", str]]:
+    for name, room in settings.rooms.items():
+        yield from ((("rooms", name, "members"), member) for member in room.members)
+    approvals: list[tuple[Path, Approval]] = [
+        *((("actions", name), action) for name, action in settings.actions.items()),
+        *((("permissions", "rules", index), rule) for index, rule in enumerate(settings.permissions.rules)),
+    ]
+    for path, approval in approvals:
+        yield from (((*path, "approvers"), person) for person in approval.approvers)
+    for path, chasing in (*approvals, *_layers(settings)):
+        yield from (((*path, "escalate_to"), person) for person in chasing.escalate_to or ())
+    for index, key in enumerate(settings.api_keys):
+        if key.acts_as:
+            yield ("api_keys", index, "acts_as"), key.acts_as
+
+
+def _layers(settings: "Settings") -> Iterator[tuple["Path", Communication]]:
+    yield ("user_communication",), settings.user_communication
+    yield from ((("users", name, "communication"), who.communication) for name, who in settings.users.items())
+    yield from ((("rooms", name, "communication"), who.communication) for name, who in settings.rooms.items())
+
+
+def _preferences_hold(settings: "Settings") -> None:
+    for name, preferences in settings.preferences.items():
+        if preferences.fault:
+            own = (settings.users.get(name) or settings.rooms[name]).communication.quiet_hours
+            layer = ("users" if name in settings.users else "rooms", name, "communication")
+            path = layer if own else ("user_communication",)
+            raise Misplaced(f"For {name}: {preferences.fault}", *path, "quiet_hours")
+
+
+def _nothing_shared(settings: "Settings") -> None:
+    keys = list(enumerate(settings.api_keys))
+    _distinct(
+        "Users, rooms and keys each need a name of their own.",
+        [(("users", name), name) for name in settings.users]
+        + [(("rooms", name), name) for name in settings.rooms]
+        + [(("api_keys", index, "name"), key.name) for index, key in keys],
+    )
+    _distinct(
+        "Two keys have the same secret.",
+        [(("api_keys", index, "key"), key.key.get_secret_value()) for index, key in keys],
+    )
+    for channel in CHAT_CHANNELS:
+        _distinct(
+            "Another user has this account, so their answers could not be told apart.",
+            [(("users", name, channel), getattr(user, channel)) for name, user in settings.users.items()],
+        )
+
+
+def _actions_can_run(settings: "Settings") -> None:
+    ours = {
+        f"{host}:{settings.server.port}" for host in ("localhost", "127.0.0.1", "[::1]", settings.server.host)
+    }
+    own_api = (f"{settings.server.public_url}/v1/", *(f"http://{address}/v1/" for address in ours))
+    for name, server in settings.mcp_servers.items():
+        if str(server.url).startswith((*own_api, *(api.removesuffix("v1/") + "mcp" for api in own_api))):
+            raise Misplaced("This is Leeway itself, which could then permit itself.", "mcp_servers", name)
+    for name, action in settings.actions.items():
+        for path, way in ((("actions", name), action), (("actions", name, "undo"), action.undo)):
+            if way and way.email and not settings.channels.email:
+                raise Misplaced("Sending mail needs a server. Add channels.email.", *path, "email")
+            if way and way.mcp and way.mcp.server not in settings.mcp_servers:
+                hint = suggest(way.mcp.server, settings.mcp_servers)
+                raise Misplaced(f"There is no MCP server {way.mcp.server}. {hint}", *path, "mcp", "server")
+            if way and way.http and way.http.url.source.lower().startswith(own_api):
+                raise Misplaced(
+                    "An action cannot call Leeway's own API: it could permit itself.", *path, "http"
+                )
+
+
+def _categories_exist(settings: "Settings") -> None:
+    lists = [(("users", name), user.approval_required_for) for name, user in settings.users.items()]
+    for path, names in [(("permissions",), settings.permissions.approval_required_for), *lists]:
+        for name in set(names) - settings.categories:
+            hint = suggest(name, settings.categories)
+            raise Misplaced(f"No action has the category {name}. {hint}", *path, "approval_required_for")
+
+
+def _constraints_are_enforced(settings: "Settings") -> None:
+    for index, constraint in enumerate(settings.goal.constraints):
+        if not (constraint.when or settings.model):
+            raise Misplaced(_NEEDS_A_CONDITION, "goal", "constraints", index)
+
+
+def _webhook_is_reachable(settings: "Settings") -> None:
+    telegram = settings.channels.telegram
+    if telegram and telegram.mode == "webhook" and not settings.server.public_url:
+        raise Misplaced("Webhook mode needs server.public_url.", "channels", "telegram", "mode")
+
+
+def _distinct(message: str, values: Iterable[tuple["Path", str | None]]) -> None:
+    seen = set()
+    for path, value in values:
+        if value is not None and value in seen:
+            raise Misplaced(message, *path)
+        seen.add(value)
