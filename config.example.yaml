@@ -1,5 +1,5 @@
 # Copy this to config.yaml and keep what you need: every section is optional.
-# ${NAME} is read from the environment, so that secrets stay out of this file. See docs/configuration.md.
+# ${NAME} is read from the environment or leeway.env, so secrets stay out. docs/configuration.md lists every section.
 
 server:
   host: 127.0.0.1
@@ -56,10 +56,10 @@ goal:
 permissions:
   rules:
     - {action: "read_*", level: autonomous}
-    - {action: restart, when: params.env == "staging", level: notify}
+    - {action: restart, when: params.unit == "staging-api", level: notify}
     - {action: deploy, level: needs_approval, approvers: [ada, bo], quorum: 2}
 
-# When a card starts to offer Always. These are the defaults: seven like approvals.
+# When a card starts to offer Always. Together, these defaults take seven like approvals. See docs/scopes.md.
 permission_thresholds:
   min_approvals: 5
   autonomous_threshold: 0.9
