@@ -1,8 +1,6 @@
 """Reading a person's record for the detectors, a little at a time, so that nobody else is kept waiting."""
 
-import asyncio
 import json
-import time
 from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any
@@ -11,10 +9,9 @@ from zoneinfo import ZoneInfo
 from engine.learn.detectors import Detectors
 from engine.learn.patterns import Pattern, Sign
 from engine.store.models import Answered, Memory
+from engine.store.stints import Stints
 
 AT_A_TIME = 200
-# In seconds. A tap takes many turns of the event loop, so the rest is a real sleep.
-STINT, REST = 0.003, 0.001
 
 # Each has an `id` and an `at`, and takes the person.
 _SAID = """
@@ -45,7 +42,7 @@ async def note_channel(person: str, choice: str, channel: str) -> None:
 class Reading:
     def __init__(self, person: str, since: datetime, zone: ZoneInfo) -> None:
         self._person, self._since, self._zone = person, since, zone
-        self._rest_at = time.monotonic() + STINT
+        self.stints = Stints()
 
     async def patterns(self, detectors: Detectors) -> list[Pattern]:
         async for sign, row in self._rows(_SAID):
@@ -62,13 +59,8 @@ class Reading:
         found = []
         for pattern in detectors.steps():
             found += [pattern] if pattern else []
-            await self.breathe()
+            await self.stints.breathe()
         return found
-
-    async def breathe(self) -> None:
-        if time.monotonic() > self._rest_at:
-            await asyncio.sleep(REST)
-            self._rest_at = time.monotonic() + STINT
 
     async def _rows(self, query: str) -> AsyncIterator[tuple[Sign, Any]]:
         page = f"SELECT * FROM ({query}) AS seen WHERE at >= ? AND (at > ? OR id > ?) ORDER BY at, id LIMIT ?"
@@ -77,4 +69,4 @@ class Reading:
             for row in rows:
                 at = datetime.fromisoformat(row["at"]) if isinstance(row["at"], str) else row["at"]
                 yield (last := Sign(row["id"], at.astimezone(self._zone))), row
-                await self.breathe()
+                await self.stints.breathe()

@@ -66,7 +66,7 @@ class Scans:
         known = await Learning.where("person = ?", person)
         ids, live = {old.id for old in known}, [old for old in known if old.state in LIVE]
         for pattern in patterns:
-            await reading.breathe()
+            await reading.stints.breathe()
             if pattern.confidence < self._settings.min_confidence or _is_so_already(pattern, recipient):
                 continue
             if len(new) < MOST_NEW and (len(pattern.evidence) >= pattern.needs or on_topic(pattern, live)):

@@ -1,9 +1,7 @@
 """Reading on from where the last scan stopped, a little at a time, so that nothing else is kept waiting."""
 
-import asyncio
 import logging
 import re
-import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import datetime
 
@@ -16,12 +14,13 @@ from engine.store.database import Store
 from engine.store.facts import fact_named, set_fact
 from engine.store.models import Event, Memory
 from engine.store.rows import marks
+from engine.store.stints import Stints
 from engine.store.transactions import Tx
 from engine.text import one_line
 
 log = logging.getLogger(__name__)
 
-ROWS_AT_A_TIME, SECONDS_AT_A_TIME = 500, 0.004
+ROWS_AT_A_TIME = 500
 _QUOTED = re.compile(r"^>|\bOn .{5,200}\swrote:|^-{2,} ?(?:Original|Forwarded)|^From: |^-- $", re.MULTILINE)
 _REPLY = re.compile(r"^(?:(?:re|fwd?): *)+", re.IGNORECASE)
 
@@ -76,15 +75,12 @@ class Scan:
             await self._store.jot(self._note, last)
 
     async def _read(self, sayings: list[Saying], hours: dict[str, Hours]) -> None:
-        now, rested_at = self._store.clock(), time.monotonic()
+        now, stints = self._store.clock(), Stints()
         for said in sayings:
             for read in self._readers if said.person in hours else ():
                 for change in _changes(read, said, hours[said.person], now):
                     await self._store.jot(_apply, said, change)
-            if time.monotonic() - rested_at > SECONDS_AT_A_TIME:
-                # A tap takes many turns of the loop, so one turn would not be enough.
-                await asyncio.sleep(0.001)
-                rested_at = time.monotonic()
+            await stints.breathe()
 
     async def _hours(self, tx: Tx) -> dict[str, Hours]:
         return {name: (await self._directory.recipient(tx, name)).hours for name in self._directory.names}
