@@ -46,7 +46,7 @@ def load(path: Path | None, environ: Mapping[str, str]) -> Settings:
         settings = parse(path.read_bytes() if path else text, name, {**read_secrets(file), **environ})
     except OSError as error:
         raise StartupError(f"Cannot read {path}: {error.strerror}.") from None
-    settings._secrets_file = str(file)
+    settings.note_secrets_file(str(file))
     return settings
 
 
@@ -84,8 +84,8 @@ def parse(text: str | bytes, name: str, environ: Mapping[str, str]) -> Settings:
     except ValidationError as error:
         raise StartupError("\n".join(source.explain(fault) for fault in error.errors())) from None
     password = urlsplit(settings.database).password or ""
-    settings._origin, settings._where = name, source.where
-    settings._secrets = Secrets([*source.substituted, *_secrets_in(settings), password, unquote(password)])
+    secrets = Secrets([*source.substituted, *_secrets_in(settings), password, unquote(password)])
+    settings.note_source(name, source.where, secrets)
     return settings
 
 

@@ -82,6 +82,13 @@ class Settings(Section):
     _secrets_file: str = ""
     _where: Callable[[Path], str] = PrivateAttr(default=str)
 
+    def note_source(self, origin: str, where: Callable[[Path], str], secrets: Secrets) -> None:
+        """For the loader, which alone knows these."""
+        self._origin, self._where, self._secrets = origin, where, secrets
+
+    def note_secrets_file(self, file: str) -> None:
+        self._secrets_file = file
+
     def fault(self, message: str, *path: str | int) -> StartupError:
         """For a package that checks its own section: the error, with the file and line."""
         return StartupError(f"{self._where(path)}: {message}")
