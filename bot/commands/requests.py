@@ -1,13 +1,11 @@
 """Making requests, finding them and answering them."""
 
-from pydantic import ValidationError
-
 from bot.commands import typed
 from bot.commands.paging import SIZE, Page
 from bot.commands.registry import Commands, Reply, Use
 from engine.act.actions import Actions
 from engine.act.answers import Answers, answerable, awaiting
-from engine.act.asks import Actor, Ask
+from engine.act.asks import Actor, Ask, refusing_bad_asks
 from engine.act.cards import comment_card, edit_card, options, request_card
 from engine.act.questions import IN_WORDS, wants_words, words_card
 from engine.act.requests import Requests
@@ -67,10 +65,8 @@ class RequestCommands:
             raise Invalid(
                 f"No action {one_line(name, 40)} is declared. {suggest(name, self._actions.runnable)}"
             )
-        try:
+        with refusing_bad_asks():
             ask = Ask(action=name, params=typed.new_params(typed.pairs("".join(rest))))
-        except ValidationError as error:
-            raise Invalid(error.errors()[0]["msg"]) from None
         request = await self._requests.ask(use.tx, ask, use.person, use.actor, consent=use.actor)
         if request.status == "pending" and use.person in request.approvers and not use.key:
             return f"That needs approving on its own card; see /pending. {request.reason}"

@@ -2,12 +2,15 @@
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from engine.config.values import Duration, Urgency
+from engine.errors import Invalid
 from engine.text import visible
 
 LARGEST_PARAMS = 256 * 1024
@@ -47,6 +50,15 @@ def check_params(params: dict[str, Any]) -> dict[str, Any]:
     if size > LARGEST_PARAMS:
         raise TooLarge(f"Params may be {LARGEST_PARAMS // 1024} KiB at most; these are {size // 1024} KiB.")
     return params
+
+
+@contextmanager
+def refusing_bad_asks() -> Iterator[None]:
+    """Around making an `Ask` of values that a person, an event or a model gave."""
+    try:
+        yield
+    except ValidationError as error:
+        raise Invalid(error.errors()[0]["msg"]) from None
 
 
 def _one_clear_line(text: str) -> str:

@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
-from engine.act.asks import OwnAsk
+from engine.act.asks import OwnAsk, refusing_bad_asks
 from engine.config.templates import Template, fill_tree
 from engine.config.triggers import Notice, Trigger, Wish
 from engine.config.values import URGENCIES, Urgency
@@ -105,7 +103,7 @@ def tally_card(
 def ask_of(trigger: Trigger, wish: Wish, latest: Latest, owner: str) -> OwnAsk:
     event = latest.event
     values = variables(trigger.source, event, latest.count)
-    try:
+    with refusing_bad_asks():
         return OwnAsk(
             action=wish.action,
             params=fill_tree(wish.params, values),
@@ -119,8 +117,6 @@ def ask_of(trigger: Trigger, wish: Wish, latest: Latest, owner: str) -> OwnAsk:
             alarm=alarm_key(trigger, event) or None,
             limited=True,
         )
-    except ValidationError as error:
-        raise Invalid(error.errors()[0]["msg"]) from None
 
 
 def service_of(trigger: Trigger, event: Observed) -> str:

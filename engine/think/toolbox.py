@@ -5,14 +5,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from engine.act.actions import Actions
-from engine.act.asks import OwnAsk
+from engine.act.asks import OwnAsk, refusing_bad_asks
 from engine.act.executors.calls import McpTool
 from engine.config.actions import Action
 from engine.deliver.directory import Directory
-from engine.errors import Invalid
 from engine.store.tokens import digest
 from engine.text import cut
 from engine.think.exchange import Tool
@@ -38,7 +35,7 @@ class Offered:
         cautions = more.pop("cautions", {}) | (
             EXPOSED if exposed and self.built_in and not self.reads else {}
         )
-        try:
+        with refusing_bad_asks():
             return OwnAsk(
                 action=self.action,
                 params=params,
@@ -49,8 +46,6 @@ class Offered:
                 cautions=cautions,
                 **more,
             )
-        except ValidationError as error:
-            raise Invalid(error.errors()[0]["msg"]) from None
 
 
 def tool_name(action: str) -> str:
