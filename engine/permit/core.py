@@ -51,7 +51,7 @@ _CHANGES = {
     "set",
     "update",
 }
-_OWN_COMMANDS = ("leeway key|signin|pair|init|user|import",)
+_OWN_COMMANDS = ("leeway key|signin|pair|init|user|import|backup|restore|serve",)
 _DRAG_AND_DROP = re.compile(r"(?i)drag[\W_]*(and|n)?[\W_]*drop")
 _PATH = re.compile(r"[^\s'\"<>=;&|()]+")
 

@@ -96,6 +96,7 @@ async def test_no_request_changes_leeway_itself(start, tg, database):
         ("disable_guardrails", {}),
         ("leeway.permissions.grant", {}),
         ("shell", {"command": "leeway key me"}),
+        ("shell", {"command": "leeway backup /tmp/copy"}),
     ]
     if database.startswith("sqlite"):
         folder, _, name = database.removeprefix("sqlite://").rpartition("/")
