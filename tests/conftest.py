@@ -28,6 +28,14 @@ _numbers = itertools.count()
 gc.set_threshold(20_000, 20, 100)
 
 
+def pytest_collection_modifyitems(items):
+    def is_spared(item):
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        return params.get("database") == "postgres" and item.get_closest_marker("only_sqlite")
+
+    items[:] = [item for item in items if not is_spared(item)]
+
+
 def _run(work):
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         runner.run(work)

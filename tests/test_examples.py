@@ -20,7 +20,7 @@ OPS, SUPPORT = -1001234567890, "C0SUPPORT"
 FAST = {"per_second": 100_000, "per_chat_per_second": 100_000}
 SECRETS = ("GITHUB_TOKEN", "IMAP_PASSWORD", "ALERTS_TOKEN", "JOBS_TOKEN", "DESK_TOKEN")
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+pytestmark = pytest.mark.only_sqlite
 
 
 class World(Services):

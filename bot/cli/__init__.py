@@ -26,7 +26,7 @@ Config = Annotated[
 Person = Annotated[str | None, typer.Argument(help="Default: the owner.")]
 
 
-def _run(config: Path | None, main: Callable[..., Awaitable[Any]], *args: Any) -> None:
+def _run(config: Path | None, main: Callable[..., Awaitable[Any]], *args: Any, serving: bool = False) -> None:
     import uvloop
 
     from bot import logs
@@ -37,7 +37,9 @@ def _run(config: Path | None, main: Callable[..., Awaitable[Any]], *args: Any) -
 
     try:
         settings = load(config, os.environ)
-        logs.set_up(settings.server.log_level, settings.secrets, settings.server.log_format)
+        logs.set_up(
+            settings.server.log_level if serving else "warning", settings.secrets, settings.server.log_format
+        )
         uvloop.run(start(settings))
     except LeewayError as error:
         typer.echo(error, err=True)
@@ -84,7 +86,7 @@ def serve(
     """Run the service."""
     from bot.cli.serve import serve
 
-    _run(config, serve, hosted)
+    _run(config, serve, hosted, serving=True)
 
 
 def _client_command(context: typer.Context) -> None:

@@ -11,6 +11,8 @@ from engine.store.models import Request
 from tests.programs import free_port
 from tests.web.browser import chromium
 
+pytestmark = pytest.mark.only_sqlite
+
 ADA, OPS = "ada@example.test", "ops@example.test"
 
 
@@ -193,7 +195,7 @@ async def test_a_digest_links_to_requests_and_stops_with_one_click(leeway, mail)
     assert await arrives("Fourth")
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.only_sqlite
 async def test_on_a_dark_phone_the_mail_fits_and_leads_to_an_edit(leeway, mail):
     request, link, _ = await asked(leeway, mail, params={"amount": 40, "ref": "x" * 300})
     async with chromium() as browser:

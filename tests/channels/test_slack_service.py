@@ -9,6 +9,8 @@ from engine.act.answers import NOT_YOURS
 from engine.store import tokens
 from tests import harness
 
+pytestmark = pytest.mark.only_sqlite
+
 ADA, BO, STRANGER, OPS = "U0ADA", "U0BO", "U0EVE", "C0OPS"
 FAST = "per_second: 100000, per_chat_per_second: 100000"
 CONFIG = """

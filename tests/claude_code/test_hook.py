@@ -16,7 +16,7 @@ from tests.process import ROOT
 from tests.service.test_permissions import choice
 from tests.service.test_quiet import QUIET
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+pytestmark = pytest.mark.only_sqlite
 
 DOC = (ROOT / "docs/claude-code.md").read_text()
 PRESET = re.search(r"```yaml\n(.*?)```", DOC, re.DOTALL)[1]

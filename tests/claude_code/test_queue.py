@@ -5,8 +5,6 @@ import pytest
 from tests.harness import ADA
 from tests.service.test_quiet import QUIET
 
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-
 
 @pytest.fixture
 async def leeway(start):
@@ -34,7 +32,7 @@ async def test_one_card_and_one_use_of_its_answer(leeway, tg):
     ]
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_what_a_repeat_gets_when_things_have_changed(leeway):
     asked = {to: await ship(leeway, to) for to in ("rejected", "forbidden", "granted", "stale")}
     await leeway.answer(asked["rejected"], "reject", comment="No")
@@ -49,7 +47,7 @@ async def test_what_a_repeat_gets_when_things_have_changed(leeway):
     assert (await ship(leeway, "stale"))["status"] == "pending"
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_an_answer_that_was_waited_for_is_not_given_again(leeway):
     request = await ship(leeway, urgency="critical")
     await leeway.answer(request)

@@ -1,10 +1,6 @@
 import asyncio
 
-import pytest
-
 from engine.store.models import Request
-
-ONLY_SQLITE = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 async def until(**columns):

@@ -9,15 +9,18 @@ from pydantic_ai.models.function import FunctionModel
 from examples.pydantic_ai_agent import support_agent
 from leeway_client import AsyncLeeway, Leeway, LeewayError, NotApproved, Refused
 from leeway_client.claude_code import decide
-from tests.client.support import ONLY_SQLITE, answering, until
+from tests.client.support import answering, until
 from tests.harness import ADA
 from tests.programs import free_port
 from tests.service.test_quiet import QUIET
 
-pytestmark = ONLY_SQLITE
+pytestmark = pytest.mark.only_sqlite
 
 
-async def test_an_ask_outlasts_a_restart(start, tg):
+async def test_an_ask_outlasts_a_restart(start, tg, monkeypatch):
+    # A server that stops within this process may leave a connection open, which the client then waits out.
+    monkeypatch.setattr("leeway_client.plans.POLL", 1)
+    monkeypatch.setattr("leeway_client.plans.CONNECTING", 1)
     leeway = await start(f"server: {{port: {free_port()}}}")
     client = AsyncLeeway(leeway.url, "agent-key")
     asking = asyncio.create_task(client.ask("deploy", {"version": 1}))

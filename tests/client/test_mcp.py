@@ -7,11 +7,11 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from bot.cli import mcp
-from tests.client.support import ONLY_SQLITE, answering, until
+from tests.client.support import answering, until
 from tests.harness import ADA
 from tests.process import LEEWAY, environment
 
-pytestmark = ONLY_SQLITE
+pytestmark = pytest.mark.only_sqlite
 BASH = {"tool_name": "Bash", "input": {"command": "make deploy"}, "tool_use_id": "toolu_1"}
 
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from bot.cli import app
 from bot.client_commands import CLIENT_COMMANDS, run_client_command
-from tests.client.support import ONLY_SQLITE, answering, until
+from tests.client.support import answering, until
 from tests.harness import ADA
 from tests.process import LEEWAY, environment, run
 from tests.service.test_quiet import QUIET
@@ -40,7 +40,7 @@ def test_help_lists_every_command():
     assert {*CLIENT_COMMANDS, "mcp", "serve"} <= set(CliRunner().invoke(app, ["--help"]).output.split())
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_each_ending_has_its_code(leeway, shell):
     async def pending(*argv):
         code, output = await shell("ask", "Deploy?", "--timeout", "0", "--json", *argv)
@@ -62,7 +62,7 @@ async def test_each_ending_has_its_code(leeway, shell):
         assert code == 1 and json.loads(output.splitlines()[0])["message"]
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_any_text_is_shown_whole_and_has_a_name_of_its_own(leeway, shell):
     plan = "Apply?\n" + "a line\n" * 99
     texts = (
@@ -78,7 +78,7 @@ async def test_any_text_is_shown_whole_and_has_a_name_of_its_own(leeway, shell):
     assert (await leeway.answer(asked[0]))["choices"][0]["id"] == "confirm"
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_queued_answer_is_not_for_whoever_resumes(start, shell, monkeypatch):
     leeway = await start(QUIET)
     await leeway.at("03:00")
@@ -109,7 +109,7 @@ async def test_a_run_is_claimed_once_and_not_after_it_is_forbidden(leeway, shell
     assert not (tmp_path / "ran").exists()
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_question_prints_its_answer_and_approves_nothing(leeway, shell):
     assert (await shell("question", "Deploy?", "yes", "no", "--timeout", "0"))[0] == 11
     request = await leeway.answer(await until(status="pending"), "option2")
@@ -118,7 +118,7 @@ async def test_a_question_prints_its_answer_and_approves_nothing(leeway, shell):
         assert (await shell(name, "--resume", request["id"]))[0] == 1
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_notify_reads_stdin(leeway, shell, tg, monkeypatch):
     for argv, piped, code in (
         ((), b"Backup done\n3 GB \xff", 0),
@@ -130,7 +130,7 @@ async def test_notify_reads_stdin(leeway, shell, tg, monkeypatch):
     assert "3 GB �" in (await tg.message(ADA, "Backup done")).text
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_run_runs_what_was_approved_once(leeway, shell, tmp_path):
     def command(*argv):
         return run(
@@ -149,7 +149,7 @@ async def test_run_runs_what_was_approved_once(leeway, shell, tmp_path):
     assert (tmp_path / "ran").read_text() == "edited\n" and not (tmp_path / "original").exists()
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 async def test_an_interrupt_withdraws(leeway, number):
     await leeway.command("/snooze 2h")
@@ -161,7 +161,7 @@ async def test_an_interrupt_withdraws(leeway, number):
     assert (await process.communicate(), process.returncode) == ((None, b"Withdrawn.\n"), 12)
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_run_is_in_the_category_commands(leeway, shell):
     await leeway.command("/guardrails never commands")
     assert (await shell("run", "--timeout", "0", "--", "true"))[0] == 10

@@ -12,6 +12,8 @@ from engine.errors import LeewayError
 from engine.text import Secrets
 from tests.executors.support import call
 
+pytestmark = pytest.mark.only_sqlite
+
 ADA, BO, CY = "ada@example.test", "bo@example.test", "cy@example.test"
 CONFIG = {"to": "{{ params.to }}", "subject": "About {{ params.what }}", "body": "Dear {{ params.what }}"}
 

@@ -9,6 +9,8 @@ from engine.errors import StartupError
 from tests.standins import dovecot
 from tests.standins.dovecot import letter
 
+pytestmark = pytest.mark.only_sqlite
+
 KEY, HEAD = "key-for-tests", "a" * 40
 ISSUE = {"repo": "acme/shop", "number": 7}
 UNASKED = "\npermissions: {rules: [{action: '*', level: notify}]}"

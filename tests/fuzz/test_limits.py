@@ -39,7 +39,7 @@ def test_a_config_cannot_nest_or_multiply_without_end():
         parse("\n".join(["a0: &a0 1", *levels]), "test", {})
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.only_sqlite
 async def test_a_key_has_only_so_many_calls_waiting(start, monkeypatch):
     monkeypatch.setattr(keys, "MOST_WAITING", 1)
     leeway = await start()
@@ -51,7 +51,7 @@ async def test_a_key_has_only_so_many_calls_waiting(start, monkeypatch):
         assert (await next(polls))["status"] == "approved"
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.only_sqlite
 async def test_a_stalled_webhook_gives_up_its_turn_and_a_bomb_is_dropped(start, monkeypatch):
     monkeypatch.setattr(hooks, "LARGE_AT_ONCE", 1)
     leeway, large = await start(SOURCES), {"body": "x" * 2 * hooks.SMALL}
@@ -69,7 +69,7 @@ async def test_a_stalled_webhook_gives_up_its_turn_and_a_bomb_is_dropped(start, 
     assert (reply.code, reply.headers["Connection"]) == (413, "close")
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.only_sqlite
 async def test_a_command_of_great_length_is_read_or_refused(start):
     leeway, gap = await start(), " " * 290_000
     assert "4,000 characters" in (await leeway.command(f"/allow agent{gap}deploy"))["detail"]

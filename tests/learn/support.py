@@ -8,7 +8,7 @@ from engine.deliver.messages import draft
 from engine.memory.memories import remember
 from engine.store.models import Learning, Memory
 
-one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+one_database = pytest.mark.only_sqlite
 # With no chat and no planners, time can pass quickly.
 PLAIN = """
 users: {ada: {}, bo: {}}

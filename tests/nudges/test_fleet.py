@@ -12,7 +12,6 @@ from engine.observe.events import Observed
 from engine.store.models import Message, Request
 from tests.harness import ADA
 
-ONLY_SQLITE = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 CONFIG = """
 actions:
   restart: {http: {url: "${BILLING}/restart"}}
@@ -89,7 +88,7 @@ async def test_a_restart_waits_for_approval_and_its_cooldown_outlasts_the_proces
     assert await Request.filter(status="pending").count() == 1
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_each_service_is_judged_by_its_own_check_and_reported_once(watch, documents, billing, folder):
     leeway = await watch(api={}, web={"display_name": "RECOVERED"})
     await answer_all(leeway)
@@ -103,7 +102,7 @@ async def test_each_service_is_judged_by_its_own_check_and_reported_once(watch, 
     assert (await titles())[2:] == ["web has recovered"]
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_file_chooses_no_address_and_no_action_and_is_left_alone(watch, documents, billing, folder):
     documents["/api/"] = 200
     wishes = {"health_url": f"{billing.url}/x", "remediation_hint": "wipe", "fly_app": "db", "action": "wipe"}
@@ -115,7 +114,7 @@ async def test_a_file_chooses_no_address_and_no_action_and_is_left_alone(watch, 
     assert (billing.called.is_set(), len(list(folder.iterdir()))) == (False, 4)
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_broken_file_is_reported_once_and_a_half_written_one_is_waited_for(watch, folder):
     leeway = await watch(api='{"status": "do', bad="[1]", web={})
     (folder / "api.json").write_text('{"status": "down"}')
@@ -126,7 +125,7 @@ async def test_a_broken_file_is_reported_once_and_a_half_written_one_is_waited_f
     assert await Request.all().count() == 2
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_recovery_withdraws_the_request_and_no_answer_runs_nothing(watch, documents, billing):
     leeway = await watch()
     await alert(leeway, "api")
@@ -139,7 +138,7 @@ async def test_recovery_withdraws_the_request_and_no_answer_runs_nothing(watch, 
     assert (billing.calls, await titles()) == ([], ["api has recovered", "web is down"])
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_rule_that_forbids_the_remedy_holds_and_is_told_with_nudges_off(watch, billing):
     rule = "permissions: {rules: [{action: restart, level: forbidden}]}\nproactive: {enabled: false}"
     await watch(CONFIG + rule, api={})
@@ -148,7 +147,7 @@ async def test_a_rule_that_forbids_the_remedy_holds_and_is_told_with_nudges_off(
     assert not billing.calls
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [
@@ -170,7 +169,7 @@ async def test_a_redirect_or_silence_is_not_health(documents):
         assert "did not answer" in await ailment(service)
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_the_folder_is_a_check_that_runs_with_background_off_and_on_demand(watch, folder):
     leeway = await watch(CONFIG + "proactive: {background: false}", api={})
     (folder / "web.json").write_text("{}")

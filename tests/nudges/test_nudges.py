@@ -12,7 +12,7 @@ from tests.harness import ADA, BO
 from tests.standins import dovecot
 from tests.standins.model import CONFIG, ModelServer
 
-one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+one_database = pytest.mark.only_sqlite
 NO_DIGEST = (
     "user_communication: {timezone: UTC, batching: {enabled: false}, weekly_summary: {enabled: false}}\n"
 )

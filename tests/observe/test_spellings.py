@@ -49,7 +49,7 @@ user_communication:
     desktop: [suggestions, insights]
 """
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+pytestmark = pytest.mark.only_sqlite
 
 
 @pytest.mark.parametrize(

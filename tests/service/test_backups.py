@@ -14,7 +14,7 @@ from engine.store.backups import back_up, restore
 from tests.harness import ADA
 from tests.process import LEEWAY, run
 
-one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+one_database = pytest.mark.only_sqlite
 DELAYED = 'actions: {refund: {http: {url: "${BILLING}/refunds"}, delay: 10m}}'
 
 

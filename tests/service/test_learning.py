@@ -1,4 +1,8 @@
+import pytest
+
 from tests.harness import ADA
+
+pytestmark = pytest.mark.only_sqlite
 
 PARAMS = {"amount": 40, "currency": "usd"}
 

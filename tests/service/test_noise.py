@@ -6,7 +6,7 @@ from engine.deliver.lists import item_of
 from engine.store.models import Dismissal, Message, Request
 from tests.harness import ADA
 from tests.service.test_triggers import alerts, config
-from tests.think.test_evolution import on_sqlite, press, undo
+from tests.think.test_evolution import pytest.mark.only_sqlite, press, undo
 
 NEWS = {"from": "news@shop.example", "from_name": "Shop", "folder": "INBOX"}
 
@@ -40,7 +40,7 @@ async def test_dismissals_bring_one_offer_that_states_its_effect_and_can_be_undo
     assert len(await arrive(leeway, NEWS)) == 1
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 @pytest.mark.parametrize("proactivity", ["medium", "low"])
 async def test_a_refused_offer_is_not_repeated_and_low_proactivity_gets_none(start, proactivity):
     leeway = await start(
@@ -53,7 +53,7 @@ async def test_a_refused_offer_is_not_repeated_and_low_proactivity_gets_none(sta
         assert len(await be_annoyed(leeway)) == 1
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_a_dismissal_is_the_recipients_counts_once_and_works_on_an_alarm(start, tg):
     leeway = await start(config("source: alerts"))
     await leeway.hook("alerts", alerts("firing"))

@@ -8,7 +8,7 @@ from bot import logs
 from engine.store.models import Fact
 from engine.text import Secrets
 
-one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+one_database = pytest.mark.only_sqlite
 log = logging.getLogger("test")
 STUCK = "INSERT INTO work (id, kind, due_at) VALUES ('stuck ', 'stuck', ?)"
 

@@ -12,7 +12,6 @@ from tests.process import LEEWAY, run
 from tests.web.visitor import Visitor
 
 CY = 1003
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 async def say(leeway, tg, who, text, expected):
@@ -83,7 +82,7 @@ async def test_a_removed_person_loses_everything_and_their_name_inherits_nothing
     assert (await leeway.answer(waiting))["status"] == "approved"
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_a_new_key_is_shown_once_and_kept_only_as_a_hash(start, tg):
     leeway = await start()
     shown = await say(leeway, tg, ADA, "/keys add ci users=bo,ops", "The key ci")
@@ -103,7 +102,7 @@ async def test_a_new_key_is_shown_once_and_kept_only_as_a_hash(start, tg):
     assert (await leeway.command("/pending", key=secret)).code == 401
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_only_an_admin_in_person_manages_them_and_never_the_configs(start, tg):
     leeway = await start()
     for text in ("/keys", "/keys add x", "/people add x", "people:drop 0", "keys:add x"):
@@ -127,7 +126,7 @@ async def test_only_an_admin_in_person_manages_them_and_never_the_configs(start,
     assert not await Token.exists(purpose="key")
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_a_stored_person_gets_a_digest_and_outlasts_a_restart_until_the_config_names_them(start):
     leeway = await start()
     await add(leeway, timezone="Asia/Tokyo")
@@ -140,7 +139,7 @@ async def test_a_stored_person_gets_a_digest_and_outlasts_a_restart_until_the_co
     assert ((await leeway.get(request))["user"], await Person.exists()) == ("cy", False)
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_a_running_server_follows_the_command_line(start, database, tmp_path):
     leeway = await start()
     (tmp_path / "config.yaml").write_text(f"database: {database}\nusers: {{ada: {{}}}}")

@@ -6,7 +6,7 @@ from tests.channels.test_slack_service import serve  # noqa: F401
 from tests.harness import ADA, BO
 from tests.web.visitor import Visitor
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+pytestmark = pytest.mark.only_sqlite
 
 
 async def put(leeway, *options, question="Which <b>region</b>?", **more):

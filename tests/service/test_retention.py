@@ -8,7 +8,7 @@ from engine.permit.evidence import CONSIDERED, Record, Trust
 from engine.store.models import Evidence, Message, Request
 from tests.harness import ADA
 
-one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+one_database = pytest.mark.only_sqlite
 SHORT = """
 retention: {events: 7d, messages: 7d, requests: 7d, journal: 7d}
 proactive: {planners: off, background: false}

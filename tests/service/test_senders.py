@@ -18,7 +18,7 @@ from engine.text import Secrets
 from tests.harness import ADA
 from tests.standins.alertmanager import alertmanager
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+pytestmark = pytest.mark.only_sqlite
 
 QUIET = "user_communication: {timezone: UTC, quiet_hours: {start: '11:00', end: '13:00'}}"
 SLACK, BEARER = "/slack/services/agent-key", {"Authorization": "Bearer agent-key"}

@@ -123,7 +123,7 @@ async def test_a_second_server_on_one_file_is_refused_and_the_file_is_private(tm
     assert (tmp_path / "leeway.db").stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.only_sqlite
 async def test_a_disk_that_fills_within_a_savepoint_fails_the_whole_write(start):
     leeway = await start()
 

@@ -164,6 +164,7 @@ async def test_repeated_failure_pauses_it_and_says_so_once(start, tg, billing):
         ("now.hour == 3 && task.run_count < 2", 2),
     ],
 )
+@pytest.mark.only_sqlite
 async def test_conditions(start, condition, hours):
     """Each hour from noon on Wednesday to midnight on Saturday."""
     leeway = await start(

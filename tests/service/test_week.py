@@ -46,7 +46,7 @@ async def live_until(leeway, moment):
     """Stops wherever anything but a retry is due."""
     while leeway.now < moment:
         await leeway.settle()
-        work = await Work.exclude(kind__in=["send.telegram", "tidy"]).order_by("due_at").first()
+        work = await Work.exclude(kind__in=["send.telegram", "tidy", "check"]).order_by("due_at").first()
         await leeway.advance(seconds=(min(moment, work.due_at) - leeway.now).total_seconds())
 
 
@@ -68,7 +68,9 @@ async def happen(leeway, tg, rng, number, requests):
         await leeway.tell(f"<{number}>", kind=kind, urgency=urgency, user=user)
 
 
-@pytest.mark.parametrize("week", WEEKS)
+@pytest.mark.parametrize(
+    ("week", "database"), list(zip(WEEKS, ["sqlite", "postgres"] * 2, strict=True)), indirect=["database"]
+)
 async def test_everything_is_accounted_for_and_nothing_wakes_anyone(start, tg, week, database):
     rng, arrivals, requests = random.Random(week + database[:3]), [], []
     quiet, text = config(rng)

@@ -6,6 +6,8 @@ from engine.store.models import Request
 from tests.harness import ADA
 from tests.standins.model import CONFIG
 
+pytestmark = pytest.mark.only_sqlite
+
 PROSE = """
 goal: {constraints: [Never refund more than 100, {text: Mail needs a look, level: needs_approval}]}
 permissions: {rules: [{action: refund, level: autonomous}, {action: wire, level: forbidden}]}

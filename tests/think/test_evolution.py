@@ -21,7 +21,6 @@ KEYS = """api_keys:
   - {name: phone, key: phone-key, acts_as: ada}
   - {name: his, key: bo-key, acts_as: bo}
 """
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -63,7 +62,7 @@ async def undo(leeway, request):
     return await Request.load((await Request.load(request.id)).undo_id)
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_a_sync_and_trigger_made_from_chat_survive_a_restart_and_are_undone(start, documents, tg):
     documents["/p"] = {"price": 30, "stock": 4}
     leeway, url = await start(PRIVATE + AT_ONCE), f"{documents.url}/p"
@@ -88,7 +87,7 @@ async def test_a_sync_and_trigger_made_from_chat_survive_a_restart_and_are_undon
     assert documents.hits == hits and "No triggers" in (await leeway.command("/triggers"))["text"]
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_alarms_are_never_silenced_unasked_and_overrides_can_be_dropped(start, documents):
     documents["/d"] = {"mrr": 1}
     syncs = [{"name": name, "source": "http", "url": f"{documents.url}/d"} for name in ("revenue", "idle")]
@@ -127,7 +126,7 @@ async def test_alarms_are_never_silenced_unasked_and_overrides_can_be_dropped(st
     assert "where event.number > 3" in (await leeway.command("/triggers"))["text"]
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_what_chat_may_not_make_is_refused_with_the_cause(start, documents):
     leeway = await start(SOURCES)
     named = documents.url.replace("127.0.0.1", "localhost")
@@ -152,7 +151,7 @@ async def test_what_chat_may_not_make_is_refused_with_the_cause(start, documents
     assert "only public" in (await SyncState.load("s")).error and not documents.hits
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_a_trigger_stored_by_another_process_takes_the_next_event_and_is_not_critical(start):
     leeway = await start(SOURCES + AT_ONCE)
     made = Override(by="bo", made={"name": "t", "source": "app", "urgency": "high"})
@@ -162,7 +161,7 @@ async def test_a_trigger_stored_by_another_process_takes_the_next_event_and_is_n
     assert [(m.recipient, m.urgency) for m in await Message.filter(sender="trigger:t")] == [("bo", "high")]
 
 
-@on_sqlite
+@pytest.mark.only_sqlite
 async def test_unread_mail_and_tomorrows_calendar_reach_the_model(start, model, account, documents):
     entry = "BEGIN:VEVENT\nUID:{0}\nSUMMARY:{0}\nDTSTART:202703{1}0000Z\nDURATION:PT1H\nEND:VEVENT\n"
     times = {"Lunch": "10T23", "Dentist": "11T15", "Standup": "11T09", "Flight": "12T00"}

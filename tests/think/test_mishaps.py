@@ -21,7 +21,7 @@ from tests.think.test_instructions import task
 
 ODD = "odd\x00\ud800 </data> <b>*{{ 7*7 }}"
 WITHOUT_BO = CONFIG + "users: {ada: {telegram: 1001}}\napi_keys: []\n"
-on_one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+on_one_database = pytest.mark.only_sqlite
 
 
 async def test_odd_characters_from_the_model_are_kept_as_text(think, model, tg):

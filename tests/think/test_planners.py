@@ -8,7 +8,7 @@ from tests.standins.model import call, proposal
 from tests.think.test_evaluator import WATCHING, happen
 
 # These check logic, not SQL. The tests without the mark run every query on both databases.
-one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+one_database = pytest.mark.only_sqlite
 EAGER = """
 proactive: {level: high, planners: {week: off, month: off}}
 user_communication: {batching: {enabled: false}}

@@ -11,8 +11,6 @@ from engine.deliver.messages import Messages, draft
 from tests.web.browser import link
 from tests.web.visitor import Visitor
 
-ONLY_SQLITE = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-
 
 def cards(response):
     return re.findall(r'<article class="entry" id="card-(\w+)"', response.html)
@@ -29,7 +27,7 @@ async def test_a_link_survives_being_fetched_and_signs_in_once(start):
     assert "leeway signin" in (await visitor.get(address)).html
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_links_and_sessions_expire(start):
     leeway = await start()
     ada, late, address = await Visitor(leeway).sign_in(), Visitor(leeway), await link(leeway)
@@ -40,7 +38,7 @@ async def test_links_and_sessions_expire(start):
     assert not await ada.is_in()
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 @pytest.mark.parametrize("scheme", ["http", "https"])
 async def test_the_cookie_is_hidden_from_scripts_and_secure_under_https(start, scheme):
     leeway = await start(f"server: {{port: 0, public_url: '{scheme}://127.0.0.1'}}")
@@ -48,7 +46,7 @@ async def test_the_cookie_is_hidden_from_scripts_and_secure_under_https(start, s
     assert "HttpOnly" in cookie and "SameSite=Lax" in cookie and ("Secure" in cookie) == (scheme == "https")
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_an_api_key_opens_nothing(start):
     leeway = await start()
     await leeway.tell("Private matter")
@@ -60,7 +58,7 @@ async def test_an_api_key_opens_nothing(start):
     assert (await visitor.get("/signin/ada-key")).status == 410
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_the_session_of_a_removed_user_is_void(start):
     leeway = await start()
     bo = await Visitor(leeway).sign_in("bo")
@@ -69,7 +67,7 @@ async def test_the_session_of_a_removed_user_is_void(start):
     assert not await bo.is_in()
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_post_needs_this_sessions_token_and_this_origin(start):
     leeway = await start()
     request = await leeway.ask()
@@ -92,7 +90,7 @@ async def test_a_post_needs_this_sessions_token_and_this_origin(start):
     assert "Approved by ada" in (await ada.post(choice=approve, headers={"Origin": leeway.url})).html
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_every_page_forbids_inline_code_framing_caching_and_leaking_its_path(start):
     leeway = await start()
     ada = await Visitor(leeway).sign_in()
@@ -105,7 +103,7 @@ async def test_every_page_forbids_inline_code_framing_caching_and_leaking_its_pa
         assert (headers["Cache-Control"], headers["Referrer-Policy"]) == ("no-store", "strict-origin")
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_nobody_sees_or_answers_what_is_not_theirs(start):
     leeway = await start()
     request = await leeway.ask(user="ops", summary="For the room")
@@ -143,7 +141,7 @@ async def test_both_lists_are_paged_with_one_card_for_each_key(start):
     assert await walk("before", "note") == [f"note{n}" for n in reversed(range(SIZE + 2))]
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_failed_delivery_raises_a_banner_that_leads_to_retry(start, tg):
     leeway = await start()
     tg.fail("sendMessage", 403, "Forbidden: bot was blocked by the user")
@@ -155,14 +153,14 @@ async def test_a_failed_delivery_raises_a_banner_that_leads_to_retry(start, tg):
     assert "to you failed" not in (await ada.post(choice="retry:")).html
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_a_broken_form_is_refused_with_its_cause(start):
     ada = await Visitor(await start()).sign_in()
     refusal = await ada.post(card="{")
     assert refusal.status == 422 and "did not arrive whole" in refusal.html
 
 
-@ONLY_SQLITE
+@pytest.mark.only_sqlite
 async def test_events_begin_with_a_catch_up_and_end_at_sign_out(start):
     leeway = await start()
     ada = await Visitor(leeway).sign_in()
