@@ -11,7 +11,7 @@ run: .venv/installed
 	@exec $(BIN)/leeway serve
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --quiet
+	$(BIN)/pytest --numprocesses 3 --dist worksteal --quiet
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -133,6 +133,7 @@ def _calls(server, visitor, request_id):
         "GET /metrics": lines("/metrics", 1),
         "GET /healthz": lines("/healthz", 1),
         "GET /v1/journal, its first 1,000 lines": lines("/v1/journal", 1000),
+        "GET /v1/journal?since=1d, its first line": lines("/v1/journal?since=1d", 1),
     }
 
 

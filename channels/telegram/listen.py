@@ -81,6 +81,9 @@ class _Unlogged(str):
 
 
 class Webhook(Listener):
+    # An update has arrived since Telegram was last asked, which outdates its answer.
+    _heard = False
+
     def __init__(self, bot: Client, receiver: Receiver, public_url: str, token: str) -> None:
         super().__init__(bot, receiver)
         self._url = public_url.rstrip("/") + WEBHOOK_PATH
@@ -100,11 +103,12 @@ class Webhook(Listener):
 
     async def _check(self) -> None:
         """A webhook that Telegram cannot reach looks just like a quiet day, so ask."""
+        self._heard = False
         with translated():
             info = await self._bot.get_webhook_info()
         if info.url != self._url:
             raise TryLater("Another program took over the bot's webhook.")
-        if info.pending_update_count and info.last_error_message:
+        if info.pending_update_count and info.last_error_message and not self._heard:
             self._failed(TryLater(f"Telegram cannot deliver to {self._url}: {info.last_error_message}"))
         else:
             self._working()
@@ -122,5 +126,6 @@ class Webhook(Listener):
         except Exception as error:
             self._failed(error)
             return web.Response(status=503, text="The update was not stored.")
+        self._heard = True
         self._working()
         return web.Response()

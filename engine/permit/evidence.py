@@ -1,6 +1,7 @@
 """People's answers, kept for the gate to learn from."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from engine.permit.scopes import Answer, Scope
@@ -40,22 +41,24 @@ class Trust(NamedTuple):
 class Parsed(Generic[M, T]):
     """Remembers what unchanging rows parse to. Which rows count is always read from the database."""
 
-    MOST = 20_000
+    MOST = 5000
 
     def __init__(self, model: type[M], parse: Callable[[M], T]) -> None:
         self._model, self._parse = model, parse
+        # The least recently used come first.
         self._known: dict[str, T] = {}
 
     async def get(self, ids: Sequence[str]) -> list[T]:
-        if len(self._known) > self.MOST:
-            self._known = {id_: self._known[id_] for id_ in ids if id_ in self._known}
-        known = self._known
-        missing = [id_ for id_ in ids if id_ not in known]
+        found = {id_: self._known.pop(id_) for id_ in ids if id_ in self._known}
+        missing = [id_ for id_ in ids if id_ not in found]
         for start in range(0, len(missing), 1000):
             some = missing[start : start + 1000]
             for row in await self._model.where(f"id IN ({marks(some)})", *some):
-                known[row.pk] = self._parse(row)
-        return [known[id_] for id_ in ids]
+                found[row.pk] = self._parse(row)
+        for id_ in list(islice(self._known, max(0, len(self._known) + len(found) - self.MOST))):
+            del self._known[id_]
+        self._known |= found
+        return [found[id_] for id_ in ids]
 
 
 class Record:

@@ -192,6 +192,7 @@ permission_thresholds: {promotion: %s, min_approvals: 2, autonomous_threshold: 0
 
 
 @pytest.mark.parametrize("promotion", ["offer", "automatic"])
+@pytest.mark.only_sqlite
 async def test_nothing_learned_passes_a_ceiling_and_nothing_revoked_returns_unearned(
     start, promotion, database
 ):

@@ -6,7 +6,7 @@ from engine.deliver.lists import item_of
 from engine.store.models import Dismissal, Message, Request
 from tests.harness import ADA
 from tests.service.test_triggers import alerts, config
-from tests.think.test_evolution import pytest.mark.only_sqlite, press, undo
+from tests.think.test_evolution import press, undo
 
 NEWS = {"from": "news@shop.example", "from_name": "Shop", "folder": "INBOX"}
 

@@ -33,7 +33,13 @@ def config(rng):
         }
         for chat, (start, end) in quiet.items()
     }
-    return quiet, json.dumps({"users": users})
+    return quiet, json.dumps(
+        {
+            "users": users,
+            "proactive": {"background": False, "planners": "off"},
+            "learning": {"auto_scan": False},
+        }
+    )
 
 
 def is_quiet(chat, moment, quiet):
