@@ -7,6 +7,7 @@ import shlex
 import shutil
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from bot.cli.access import invite
@@ -15,6 +16,7 @@ from bot.service import Service, open_service
 from engine.config.settings import Settings
 from engine.errors import StartupError
 from engine.store import tokens
+from engine.store.database import UNAVAILABLE
 from engine.store.facts import set_fact
 from engine.store.models import Fact
 from engine.store.transactions import Clock, Tx, system_clock
@@ -57,6 +59,7 @@ async def _greet(settings: Settings, service: Service) -> None:
     link = service.address.sign_in_link(await store.write(tokens.issue, "sign_in", settings.owner))
     key = await store.write(first_key, settings)
     await store.write(_note_port, service.address.port)
+    chats = (await store.write(service.directory.recipient, settings.owner)).chats
     lines = [
         f"\nLeeway is ready at {url} with {settings.origin}\n",
         "Sign in (once, within ten minutes; `leeway signin` makes another):",
@@ -65,9 +68,10 @@ async def _greet(settings: Settings, service: Service) -> None:
     if not settings.api_keys:
         lines += _how_to_ask(url, key)
     print("\n".join(lines), flush=True)
-    chats = (await store.write(service.directory.recipient, settings.owner)).chats
     unpaired = [channel for channel in service.channels if channel.name not in chats]
-    await asyncio.gather(*(invite(store, channel, settings.owner) for channel in unpaired))
+    # Once it is ready, a hiccup of the database must not stop the server. `leeway pair` makes another link.
+    with suppress(*UNAVAILABLE):
+        await asyncio.gather(*(invite(store, channel, settings.owner) for channel in unpaired))
 
 
 def _how_to_ask(url: str, key: str | None) -> list[str]:

@@ -45,20 +45,20 @@ class Parsed(Generic[M, T]):
 
     def __init__(self, model: type[M], parse: Callable[[M], T]) -> None:
         self._model, self._parse = model, parse
-        # The least recently used come first.
+        # Oldest first.
         self._known: dict[str, T] = {}
 
     async def get(self, ids: Sequence[str]) -> list[T]:
-        found = {id_: self._known.pop(id_) for id_ in ids if id_ in self._known}
-        missing = [id_ for id_ in ids if id_ not in found]
+        found = [*map(self._known.get, ids)]
+        missing, fresh = [id_ for id_, one in zip(ids, found, strict=True) if one is None], {}
         for start in range(0, len(missing), 1000):
             some = missing[start : start + 1000]
             for row in await self._model.where(f"id IN ({marks(some)})", *some):
-                found[row.pk] = self._parse(row)
-        for id_ in list(islice(self._known, max(0, len(self._known) + len(found) - self.MOST))):
+                fresh[row.pk] = self._parse(row)
+        self._known |= fresh
+        for id_ in list(islice(self._known, max(0, len(self._known) - self.MOST))):
             del self._known[id_]
-        self._known |= found
-        return [found[id_] for id_ in ids]
+        return [fresh[id_] if one is None else one for id_, one in zip(ids, found, strict=True)]
 
 
 class Record:
