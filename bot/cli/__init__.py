@@ -1,5 +1,6 @@
 """The `leeway` command. Each subcommand imports what it needs when it runs, so that the others stay quick."""
 
+import gc
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -84,6 +85,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the service."""
+    gc.disable()  # Until it is ready: start-up makes much to scan and little to free.
     from bot.cli.serve import serve
 
     _run(config, serve, hosted, serving=True)

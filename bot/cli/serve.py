@@ -10,17 +10,17 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from bot.address import Address
 from bot.cli.access import invite
 from bot.people.roster import Roster
 from bot.service import Service, open_service
-from engine.config.settings import Settings
+from engine.config.settings import Server, Settings
 from engine.errors import StartupError
 from engine.store import tokens
 from engine.store.database import UNAVAILABLE
 from engine.store.facts import set_fact
 from engine.store.models import Fact
 from engine.store.transactions import Clock, Tx, system_clock
-from leeway_client.plans import DEFAULT_URL
 
 MOST_SOCKETS = 10_240
 _FIRST_CARD = '{"action": "refund", "params": {"amount": 40, "currency": "usd"}, "summary": "Charged twice"}'
@@ -39,6 +39,7 @@ async def serve(settings: Settings, hosted: bool, clock: Clock = system_clock) -
     ):
         # What is loaded by now lives for ever, and need not be scanned again by the collector.
         gc.freeze()
+        gc.enable()
         tasks = [group.create_task(service.worker.run()), group.create_task(_greet(settings, service))]
         await stop.wait()
         for task in tasks:
@@ -79,7 +80,7 @@ def _how_to_ask(url: str, key: str | None) -> list[str]:
     leeway = (
         "leeway" if shutil.which("leeway") else shlex.quote(str(Path(sys.executable).with_name("leeway")))
     )
-    where = "" if url == DEFAULT_URL else f"LEEWAY_URL={url} "
+    where = "" if url == Address(Server()).url else f"LEEWAY_URL={url} "
     authorization = f'-H "Authorization: Bearer {key or "$LEEWAY_API_KEY"}"'
     return [
         "Your API key. It can ask but not answer, and is shown only now:"

@@ -74,7 +74,7 @@ Params = Annotated[dict[str, Any], AfterValidator(check_params)]
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Extra(Body):
