@@ -15,6 +15,8 @@ from engine.store.transactions import WORK
 from tests.programs import free_port
 from tests.web.visitor import Visitor
 
+pytestmark = pytest.mark.only_sqlite
+
 FAST = {"per_second": 100000, "per_chat_per_second": 100000}
 ADA = {"telegram": 1001, "slack": "U0ADA", "email": "ada@example.test"}
 

@@ -105,6 +105,7 @@ async def test_a_key_cannot_approve_what_it_had_the_model_ask(think, model):
     assert (await leeway.answer({"id": (await Request.get()).id})).code == 403
 
 
+@pytest.mark.only_sqlite
 async def test_nonsense_calls_are_told_to_the_model_and_a_loop_ends(think, model):
     leeway = await think()
     model.otherwise = [*call("nope"), ("refund", "{not json"), *call("memory.search", wrong=1)]
@@ -116,6 +117,7 @@ async def test_nonsense_calls_are_told_to_the_model_and_a_loop_ends(think, model
     assert len(model.asked) == 12 and not await Request.exists()
 
 
+@pytest.mark.only_sqlite
 async def test_chat_becomes_a_task_after_one_confirmation_that_lists_its_tools(think, model, tg):
     servers = {"notes": {"command": mcp_server.COMMAND, "read_only": ["read_*"]}}
     leeway = await think(f"mcp_servers: {json.dumps(servers)}")

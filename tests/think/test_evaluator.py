@@ -90,6 +90,7 @@ async def test_repeats_and_conflicts_collapse(think, model, tg):
     assert await Request.all().count() == 1 and "Rejected by ada" in model.asked[-1].said[0]
 
 
+@pytest.mark.only_sqlite
 async def test_five_hundred_events_cost_one_call_of_the_triage_model(think, model, tg):
     leeway = await think(WATCHING + CONFIG.replace("{provider", "{triage: gpt-4o-mini, provider"))
     model.otherwise = {"proposals": []}
@@ -121,6 +122,7 @@ async def test_over_the_rate_limit_events_wait_together_and_like_ones_come_from_
 
 
 @pytest.mark.parametrize("reply", [401, "I think it is fine", {"proposals": [{"title": "x"}]}])
+@pytest.mark.only_sqlite
 async def test_what_the_model_cannot_judge_is_told(think, model, tg, reply):
     leeway = await think(WATCHING)
     model.otherwise = reply

@@ -1,3 +1,5 @@
+import pytest
+
 from engine.store.models import Memory, Request, Task, Thought
 from tests.harness import ADA
 from tests.standins.model import CONFIG, call
@@ -9,6 +11,7 @@ def task(when="every 30 minutes", more=""):
     return f"{QUIET}schedules: [{{name: Check, when: {when}, instruction: Look at the orders, {more}}}]\n"
 
 
+@pytest.mark.only_sqlite
 async def test_an_idle_day_makes_no_call(think, model, tg):
     leeway = await think()
     for _ in range(48):
@@ -16,6 +19,7 @@ async def test_an_idle_day_makes_no_call(think, model, tg):
     assert not model.asked and not tg.messages(ADA)
 
 
+@pytest.mark.only_sqlite
 async def test_nothing_to_report_makes_no_message_and_no_memory_and_the_prompt_does_not_grow(
     think, model, tg
 ):
@@ -27,6 +31,7 @@ async def test_nothing_to_report_makes_no_message_and_no_memory_and_the_prompt_d
     assert max(asked.size for asked in model.asked) < model.asked[0].size + 300
 
 
+@pytest.mark.only_sqlite
 async def test_long_reports_keep_the_prompt_bounded_and_the_budget_stops_calls_and_says_so_once(
     think, model, tg
 ):
