@@ -23,7 +23,8 @@ class Figure:
 
     @property
     def met(self):
-        return (self.at_most is None or self.value <= self.at_most) and self.value >= (self.at_least or 0)
+        too_much = self.at_most is not None and self.value > self.at_most
+        return not too_much and (self.at_least is None or self.value >= self.at_least)
 
     def __str__(self):
         bounds = (("at most", self.at_most), ("at least", self.at_least))

@@ -85,7 +85,6 @@ def serve(
     ] = False,
 ) -> None:
     """Run the service."""
-    gc.disable()  # Until it is ready: start-up makes much to scan and little to free.
     from bot.cli.serve import serve
 
     _run(config, serve, hosted, serving=True)

@@ -39,7 +39,6 @@ async def serve(settings: Settings, hosted: bool, clock: Clock = system_clock) -
     ):
         # What is loaded by now lives for ever, and need not be scanned again by the collector.
         gc.freeze()
-        gc.enable()
         tasks = [group.create_task(service.worker.run()), group.create_task(_greet(settings, service))]
         await stop.wait()
         for task in tasks:
