@@ -1,6 +1,5 @@
 """The `leeway` command. Each subcommand imports what it needs when it runs, so that the others stay quick."""
 
-import gc
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
