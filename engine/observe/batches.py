@@ -28,7 +28,7 @@ from engine.observe.intake import Intake
 from engine.observe.live import Live
 from engine.observe.matching import is_critical, passes, urgency_of
 from engine.observe.silence import SILENCE, heard
-from engine.observe.trouble import sender_of, state_of
+from engine.observe.trouble import model_of, sender_of, state_of
 from engine.store.models import Effect, Event, Match, Request
 from engine.store.rows import marks
 from engine.store.savepoints import attempt
@@ -244,6 +244,6 @@ async def _is_own_doing(trigger: Trigger, event: Observed) -> bool:
             f"id IN ({marks(ids)}) AND requester IN (?, ?)",
             *ids,
             sender_of(trigger),
-            f"model:{sender_of(trigger)}",
+            model_of(trigger),
         )
     )

@@ -19,6 +19,11 @@ def sender_of(trigger: Trigger) -> str:
     return f"trigger:{trigger.name}"
 
 
+def model_of(trigger: Trigger) -> str:
+    """The requester of what the model proposes about its events."""
+    return f"model:{sender_of(trigger)}"
+
+
 class Trouble:
     def __init__(self, directory: Directory, messages: Messages) -> None:
         self._directory, self._messages = directory, messages

@@ -24,12 +24,12 @@ def _in_dialect(statement: str, dialect: str) -> str:
 
 
 def _bound(values: Iterable[Any], dialect: str) -> list[Any]:
-    bound, as_text = list(values), datetime if dialect == "sqlite" else None
+    bound, as_text = list(values), datetime if dialect == "sqlite" else ()
     for index, value in enumerate(bound):
-        if (kind := type(value)) is str:
+        if isinstance(value, str):
             if not value.isascii() or "\x00" in value:
                 bound[index] = storable(value)
-        elif kind is as_text:
+        elif isinstance(value, as_text):
             bound[index] = time_text(value)
     return bound
 

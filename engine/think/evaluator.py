@@ -7,7 +7,7 @@ from engine.config.triggers import Trigger
 from engine.deliver.directory import Directory
 from engine.observe.events import Observed
 from engine.observe.matching import urgency_of
-from engine.observe.trouble import sender_of
+from engine.observe.trouble import model_of
 from engine.store.database import Store
 from engine.store.models import Thought
 from engine.store.transactions import Tx
@@ -54,7 +54,7 @@ class Evaluator:
         self, tx: Tx, trigger: Trigger, person: str, events: Sequence[Observed], by: datetime
     ) -> None:
         """Events join an evaluation that has not begun, so a full batch or a rate limit adds no call."""
-        requester = f"model:{sender_of(trigger)}"
+        requester = model_of(trigger)
         waiting = await Thought.where("requester = ? AND person = ? AND NOT begun", requester, person)
         thought = waiting[0] if waiting else new_thought(tx, "evaluation", person, requester, trigger.name)
         sightings = Sightings.model_validate(thought.given.get("events", {}))

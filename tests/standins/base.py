@@ -35,6 +35,13 @@ class Fault:
         return self.times != 0 and self.method.lower() == method.lower() and here
 
 
+async def on_loopback(runner, port=0):
+    """Start it, and give its URL."""
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", port, backlog=1024).start()
+    return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+
 class StandIn:
     """`calls` holds every call; `rejected` those that broke a rule, but not those failed on purpose.
 
@@ -48,10 +55,8 @@ class StandIn:
     async def __aenter__(self):
         server = web.Server(self._serve, access_log=None, handler_cancellation=True)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024).start()
+        self.url = await on_loopback(self._runner, self.port)
         self.port = self._runner.addresses[0][1]
-        self.url = f"http://127.0.0.1:{self.port}"
         return self
 
     async def __aexit__(self, *_):

@@ -4,6 +4,8 @@ import asyncio
 
 from aiohttp import web
 
+from tests.standins.base import on_loopback
+
 
 class Billing:
     def __init__(self):
@@ -16,9 +18,7 @@ class Billing:
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._serve)
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = await on_loopback(self._runner)
         return self
 
     async def __aexit__(self, *_):

@@ -2,6 +2,8 @@
 
 from aiohttp import web
 
+from tests.standins.base import on_loopback
+
 
 class Documents(dict):
     """Maps a path to JSON, to text, or to a status. `hits` counts the calls."""
@@ -10,9 +12,7 @@ class Documents(dict):
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._serve))
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = await on_loopback(self._runner)
         return self
 
     async def __aexit__(self, *_):

@@ -8,6 +8,8 @@ from functools import partial
 
 from aiohttp import web
 
+from tests.standins.base import on_loopback
+
 KEY = "model-key-canary"
 CONFIG = 'model: {provider: openai, name: gpt-4o, api_key: model-key-canary, base_url: "${MODEL}/v1"}\n'
 
@@ -55,9 +57,7 @@ class ModelServer:
         app.router.add_post("/v1/chat/completions", partial(self._serve, _from_openai, _to_openai))
         app.router.add_post("/v1/messages", partial(self._serve, _from_anthropic, _to_anthropic))
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = await on_loopback(self._runner)
         return self
 
     async def __aexit__(self, *_):
