@@ -51,7 +51,8 @@ class Peers:
         while True:
             try:
                 await self._attend()
-            except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            except Exception as error:
+                # Whatever it is: a server that stopped trying would never hear or lead again.
                 if not complained or self.leading:
                     log.warning("Lost touch with the database (%s)", type(error).__name__)
                 complained = True

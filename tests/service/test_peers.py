@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import ExitStack
 
+import asyncpg
 import pytest
 
 from bot.people.roster import Roster
@@ -86,3 +87,18 @@ async def test_each_follows_the_people_that_the_other_adds_and_removes(pair, tg)
     tg.tap(ADA, await tg.message(ADA, "ship"), "Approve")
     assert (await other.call("GET", f"{path}?wait=10", headers=ci))["answered_by"] == "ada"
     assert len(tg.messages(ADA)) == 1
+
+
+async def test_no_error_of_the_driver_ends_the_attempts_to_lead(start, tg, monkeypatch):
+    attend, errors = peers.Peers._attend, [asyncpg.InternalClientError("cannot switch to state 11")]
+
+    async def failing_once(self):
+        if errors:
+            raise errors.pop()
+        await attend(self)
+
+    monkeypatch.setattr(peers, "BEAT", 0.02)
+    monkeypatch.setattr(peers.Peers, "_attend", failing_once)
+    leeway = await start()
+    await tg.until(lambda: tg.updates.polling)
+    assert leeway.store.leading and not errors
